@@ -1,0 +1,95 @@
+package memory
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Clearing huge pages is the fastest way to take memory. It is bound by the
+	// memory bus, which a few CPUs fill.
+	bytesPerCPUMillisecond = 12 << 20
+	cpusThatFillTheBus     = 8
+	// tolerance is how far past the limit a tree may get between two checks.
+	tolerance = 24 << 20
+	// idleRatio spaces out work that is not urgent: so many times its own cost.
+	idleRatio = 50
+)
+
+// memoryWait is how long the fastest allocator would need to use up headroom.
+func memoryWait(headroom int64) time.Duration {
+	rate := int64(min(runtime.NumCPU(), cpusThatFillTheBus)) * bytesPerCPUMillisecond
+	return time.Duration(min(headroom/rate+tolerance/rate, longestWait.Milliseconds())) * time.Millisecond
+}
+
+// fileID identifies a file.
+type fileID struct{ dev, ino uint64 }
+
+// memoryFiles are the sizes of the files that live in memory. They count whole,
+// whether or not they are mapped.
+type memoryFiles map[fileID]int64
+
+func (m memoryFiles) add(st *unix.Stat_t) {
+	if st.Blocks > 0 {
+		m[fileID{uint64(st.Dev), st.Ino}] = st.Blocks * 512
+	}
+}
+
+// footprint tracks the memory of a tree. Counting each shared page once means
+// walking page tables, so that is done only when cheap bounds leave a doubt.
+type footprint struct {
+	atMost int64
+	peak   int64
+
+	// ceiling is the processes' memory at the last exact count, plus all that
+	// they may have taken since.
+	ceiling   int64
+	trusted   bool
+	recountAt time.Time // no count for the peak's sake comes sooner
+}
+
+// distrust makes the next doubt end in an exact count.
+func (f *footprint) distrust() { f.trusted = false }
+
+// grow notes a process's change between two samples.
+func (f *footprint) grow(before, after sample) {
+	f.ceiling += max(after.resident-before.resident, 0) + max(after.faulted-before.faulted, 0)
+}
+
+// update sets atMost, which is above limit only if the tree really is.
+func (f *footprint) update(processes []*process, shared []int, limit int64) {
+	files := memoryFiles{}
+	for _, fd := range shared {
+		var st unix.Stat_t
+		if unix.Fstat(fd, &st) == nil {
+			files.add(&st)
+		}
+	}
+	var sum, largest, inFiles int64
+	for _, p := range processes {
+		p.addMemoryFiles(files)
+		sum += p.resident
+		largest = max(largest, p.resident)
+	}
+	for _, size := range files {
+		inFiles += size
+	}
+	if f.trusted {
+		sum = min(sum, f.ceiling)
+	}
+	atLeast := max(largest, inFiles)
+	f.atMost = max(sum+inFiles, atLeast)
+	f.peak = max(f.peak, atLeast)
+
+	start := time.Now()
+	mayBreach := f.atMost > limit
+	mayPeak := f.atMost > f.peak+f.peak/8 && start.After(f.recountAt)
+	if atLeast <= limit && (mayBreach || mayPeak) {
+		f.ceiling, f.trusted = countOnce(processes, files), true
+		f.atMost = f.ceiling + inFiles
+		f.peak = max(f.peak, f.atMost)
+		f.recountAt = start.Add(idleRatio * time.Since(start))
+	}
+}
