@@ -1,0 +1,135 @@
+package filter
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Action is what the filter does with a call.
+type Action uint32
+
+// The actions besides Refuse.
+const (
+	Allow Action = unix.SECCOMP_RET_ALLOW
+	Trap  Action = unix.SECCOMP_RET_USER_NOTIF
+)
+
+// Refuse is the action that fails a call with errno.
+func Refuse(errno unix.Errno) Action { return unix.SECCOMP_RET_ERRNO | Action(errno) }
+
+// Errno is the error of an action that refuses, and zero for the others.
+func (a Action) Errno() unix.Errno { return unix.Errno(a & unix.SECCOMP_RET_DATA) }
+
+// Actions gives each class its action. One left out kills the caller.
+type Actions [classes]Action
+
+// Exception is an action for one call that comes before its class.
+type Exception struct {
+	Number int
+	Action Action
+	// If First is not zero, only calls with that first argument match.
+	First uint32
+}
+
+// Offsets in struct seccomp_data.
+const (
+	offsetNumber = 0
+	offsetArch   = 4
+	offsetArgs   = 16
+)
+
+const (
+	opLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+	opAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+	opJump    = unix.BPF_JMP | unix.BPF_JA
+	opEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+	opAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
+	opAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
+	opReturn  = unix.BPF_RET | unix.BPF_K
+)
+
+// Program makes the seccomp program that takes these actions.
+func (a *Actions) Program(exceptions ...Exception) []unix.SockFilter {
+	program := slices.Grow(except(exceptions), len(classifier))
+	for _, in := range classifier {
+		if in.Code == opReturn {
+			in.K = uint32(a[in.K])
+		}
+		program = append(program, in)
+	}
+	return program
+}
+
+// Only makes a program that allows all but the exceptions, to be stacked on
+// the main one.
+func Only(exceptions ...Exception) []unix.SockFilter {
+	return append(except(exceptions), unix.SockFilter{Code: opReturn, K: uint32(Allow)})
+}
+
+func except(exceptions []Exception) []unix.SockFilter {
+	if len(exceptions) == 0 {
+		return nil
+	}
+	// Another ABI's call may have the same number.
+	program := []unix.SockFilter{
+		{Code: opLoad, K: offsetArch},
+		{Code: opEqual, K: nativeArch(), Jt: 1},
+		{Code: opReturn, K: uint32(Refuse(unix.ENOSYS))},
+	}
+	for _, e := range exceptions {
+		var first []unix.SockFilter
+		if e.First != 0 {
+			first = []unix.SockFilter{{Code: opLoad, K: offsetArgs}, {Code: opEqual, K: e.First, Jf: 1}}
+		}
+		program = append(program,
+			unix.SockFilter{Code: opLoad, K: offsetNumber},
+			unix.SockFilter{Code: opEqual, K: uint32(e.Number), Jf: uint8(len(first) + 1)})
+		program = append(append(program, first...), unix.SockFilter{Code: opReturn, K: uint32(e.Action)})
+	}
+	return program
+}
+
+// nativeArch is what the classifier's first test compares with.
+func nativeArch() uint32 { return classifier[1].K }
+
+// Number is the number of the named call on this architecture.
+func Number(name Name) (int, bool) {
+	nr := slices.Index(names[:], name)
+	return nr, nr >= 0 && name != ""
+}
+
+// Names lists the calls of this architecture.
+func Names() []string {
+	var all []string
+	for _, name := range names {
+		if name != "" {
+			all = append(all, string(name))
+		}
+	}
+	return all
+}
+
+// data is struct seccomp_data, as the words that a program loads.
+type data [16]uint32
+
+// run evaluates a program made of the instructions that we emit.
+func run(program []unix.SockFilter, d *data) uint32 {
+	var a uint32
+	for pc := 0; ; pc++ {
+		switch in := program[pc]; {
+		case in.Code == opReturn:
+			return in.K
+		case in.Code == opLoad:
+			a = d[in.K/4]
+		case in.Code == opAnd:
+			a &= in.K
+		case in.Code == opJump:
+			pc += int(in.K)
+		case in.Code == opEqual && a == in.K, in.Code == opAtLeast && a >= in.K, in.Code == opAnyOf && a&in.K != 0:
+			pc += int(in.Jt)
+		default:
+			pc += int(in.Jf)
+		}
+	}
+}

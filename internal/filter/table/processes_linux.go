@@ -1,0 +1,52 @@
+package table
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/filter"
+)
+
+const (
+	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+	ioprioProcess = 1
+	scheduling    = "sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
+)
+
+func processes() []Row {
+	return slices.Concat([]Row{
+		// clone3 hides its flags, so it is left unknown. Callers fall back.
+		row(filter.Ordinary, "clone", lacks(0, namespaces)),
+		row(filter.Ordinary, "unshare", lacks(0, namespaces|unix.CLONE_NEWTIME)),
+		row(filter.Forbidden, "clone unshare"),
+
+		row(filter.Group, "setsid setpgid"),
+		row(filter.Signal, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"),
+		row(filter.Signal, "fcntl", is(1, unix.F_SETFL), has(2, unix.O_ASYNC)),
+	}, each(filter.Signal, "fcntl", 1, []uint64{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETSIG}), []Row{
+		row(filter.Ordinary, "fcntl"),
+
+		// The kernel has no use for this limit. It marks a call's members.
+		row(filter.Forbidden, "setrlimit", is(0, unix.RLIMIT_LOCKS)),
+		row(filter.Forbidden, "prlimit64", is(1, unix.RLIMIT_LOCKS), nonNull(2)),
+		row(filter.Ordinary, "prlimit64 "+scheduling, is(0, 0)),
+		row(filter.Process, "prlimit64", nonNull(2)),
+		row(filter.Ordinary, "prlimit64 setrlimit"),
+		row(filter.Ordinary, "setpriority", is(0, unix.PRIO_PROCESS), is(1, 0)),
+		row(filter.Ordinary, "ioprio_set", is(0, ioprioProcess), is(1, 0)),
+		row(filter.Process, "setpriority ioprio_set "+scheduling),
+
+		// Once our listener has closed, a survivor's own could let every
+		// trapped call through.
+		row(filter.Control, "seccomp", is(0, filter.ControlOp)),
+		row(filter.NewListener, "seccomp", has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+		row(filter.Ordinary, "seccomp"),
+
+		row(filter.SysVIPC, "shmget shmat shmctl shmdt semget semop semctl semtimedop msgget msgsnd msgrcv msgctl"),
+		row(filter.HostIPC, `add_key request_key keyctl
+			mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr`),
+		row(filter.Perf, "perf_event_open"),
+	})
+}
