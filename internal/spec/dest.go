@@ -83,39 +83,23 @@ func (d Dest) host() string {
 	return host
 }
 
-// AnyHost reports whether the rule's host is *.
-func (d Dest) AnyHost() bool { return d.Name == "" && !d.Net.IsValid() }
-
-// HasPort reports whether the rule applies to a protocol and port.
-func (d Dest) HasPort(p Proto, port uint16) bool {
-	return d.Proto&p == p && d.hasRange(PortRange{port, port})
+// Covers reports whether allowing d allows all that other does, as far as can
+// be told without resolving a name.
+func (d Dest) Covers(other Dest) bool {
+	return d.Proto&other.Proto == other.Proto && d.coversHost(other) &&
+		!slices.ContainsFunc(other.Ports, func(r PortRange) bool { return !d.coversPorts(r) })
 }
 
-// HasEveryPort reports whether the rule applies to all ports of a protocol.
-func (d Dest) HasEveryPort(p Proto) bool {
-	return d.Proto&p == p && d.hasRange(everyPort())
-}
-
-func (d Dest) hasRange(want PortRange) bool {
+func (d Dest) coversPorts(want PortRange) bool {
 	return slices.ContainsFunc(d.Ports, func(r PortRange) bool {
 		return r.First <= want.First && want.Last <= r.Last
 	})
 }
 
-// CoversPorts reports whether d applies to every protocol and port of other.
-func (d Dest) CoversPorts(other Dest) bool {
-	return d.Proto&other.Proto == other.Proto &&
-		!slices.ContainsFunc(other.Ports, func(r PortRange) bool { return !d.hasRange(r) })
-}
-
-// Covers reports whether allowing d allows all that other does, as far as can
-// be told without resolving a name.
-func (d Dest) Covers(other Dest) bool { return d.CoversPorts(other) && d.coversHost(other) }
-
 func (d Dest) coversHost(other Dest) bool {
 	switch {
-	case d.AnyHost():
-		return !other.Net.IsValid() || scopeOfRange(other.Net) == ScopePublic
+	case d.Name == "" && !d.Net.IsValid():
+		return !other.Net.IsValid() || max(ScopeOf(other.Net.Addr()), scopeOfRange(other.Net)) == ScopePublic
 	case d.Net.IsValid():
 		return other.Net.Bits() >= d.Net.Bits() && d.Net.Contains(other.Net.Addr())
 	case other.Name == d.Name:
