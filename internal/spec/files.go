@@ -1,0 +1,104 @@
+package spec
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// Files works out how Linux holds the grants, together with the launcher's
+// private directories. Rules names only the host's files: whoever mounts a
+// Tmpfs adds the rule for it.
+func (s *Spec) Files(private ...Grant) (Files, error) {
+	grants := slices.Concat(s.Grants, private)
+	var hides, restricts bool
+	for _, g := range grants {
+		hides = hides || g.Access == Deny || g.Access == Tmpfs
+		restricts = restricts || g.Origin == User && g.Access != Write
+	}
+	if hides {
+		grants = canonicalSystem(grants)
+	} else if !restricts {
+		return Files{Rules: grants}, nil
+	}
+	x := newIndex(grants, s.Waived&GuaranteeCarveOuts != 0)
+	rules, err := x.rules()
+	return Files{rules, x.mounts()}, err
+}
+
+// rules takes a deny out of a read-only grant by granting everything beside
+// the way to it instead.
+func (x *Index) rules() ([]Grant, error) {
+	var way []string
+	onWay := map[string]bool{}
+	for _, n := range x.ordered {
+		if n.effective == Deny && !n.open {
+			way = appendAncestors(way, n.Path, onWay)
+		}
+	}
+	rules := make([]Grant, 0, len(x.ordered))
+	for _, n := range x.ordered {
+		if !n.hides() && !onWay[n.Path] {
+			rules = append(rules, n.Grant)
+		}
+	}
+	for _, dir := range way {
+		if x.Access(dir) != Read {
+			continue
+		}
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, prefixed("cannot grant what lies beside a denied path", pathProblem(dir, err))
+		}
+		rules = append(rules, Grant{dir, List, Run})
+		for _, e := range entries {
+			// A rule on a link would grant its target. System lets an entry vanish before the launch.
+			if path := join(dir, e.Name()); e.Type()&fs.ModeSymlink == 0 && !onWay[path] && x.nodes[path] == nil {
+				rules = append(rules, Grant{path, Read, System})
+			}
+		}
+	}
+	return rules, nil
+}
+
+func (x *Index) mounts() (mounts []Grant) {
+	var way []string
+	onWay := map[string]bool{}
+	for _, n := range x.ordered {
+		if n.needsMount() {
+			mounts = append(mounts, Grant{n.Path, n.effective, n.Origin})
+			way = appendAncestors(way, n.Path, onWay)
+		}
+	}
+	// A mount point cannot be renamed, so binding the way pins the carve-out to its name.
+	for _, dir := range way {
+		if dir != "/" && x.Access(dir) == Write && x.Access(parent(dir)) == Write {
+			mounts = append(mounts, Grant{dir, Write, Run})
+		}
+	}
+	slices.SortFunc(mounts, func(a, b Grant) int { return cmp.Compare(a.Path, b.Path) })
+	return mounts
+}
+
+func (n *node) needsMount() bool {
+	switch {
+	case n.effective == Tmpfs:
+		return true
+	case !n.open || n.effective == Device:
+		return false
+	case n.effective == Deny:
+		return !n.above.hides()
+	}
+	return n.effective != n.above.effective
+}
+
+// appendAncestors appends the directories above path that are not yet seen.
+func appendAncestors(dirs []string, path string, seen map[string]bool) []string {
+	for path != "/" && !seen[parent(path)] {
+		path = parent(path)
+		seen[path] = true
+		dirs = append(dirs, path)
+	}
+	return dirs
+}
