@@ -291,23 +291,3 @@ func FuzzDecodeFrame(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkConnect prices the broker's round trip. A datagram socket can be
-// connected again and again, and sends nothing.
-func BenchmarkConnect(b *testing.B) {
-	const rule = "udp://127.0.0.1:9"
-	for name, g := range map[string]Gate{
-		"own":    newWorld(b).with(rule),
-		"broker": attach(b, start(b, new(Server), rule), ""),
-		"logged": attach(b, start(b, &Server{Log: io.Discard}, rule), ""),
-	} {
-		b.Run(name, func(b *testing.B) {
-			fd, to := must(g.Socket(unix.AF_INET, unix.SOCK_DGRAM)), netip.MustParseAddrPort("127.0.0.1:9")
-			defer closeFD(fd)
-			check(unix.SetNonblock(fd, true))
-			for b.Loop() {
-				check(g.Connect(fd, spec.UDP, to))
-			}
-		})
-	}
-}
