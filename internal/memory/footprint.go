@@ -12,7 +12,7 @@ const (
 	// memory bus, which a few CPUs fill.
 	bytesPerCPUMillisecond = 12 << 20
 	cpusThatFillTheBus     = 8
-	// tolerance is how far past the limit a tree may get between two checks.
+	// tolerance is how far past the limit an idle tree may get between two checks.
 	tolerance = 24 << 20
 	// idleRatio spaces out work that is not urgent: so many times its own cost.
 	idleRatio = 50
@@ -21,7 +21,7 @@ const (
 // memoryWait is how long the fastest allocator would need to use up headroom.
 func memoryWait(headroom int64) time.Duration {
 	rate := int64(min(runtime.NumCPU(), cpusThatFillTheBus)) * bytesPerCPUMillisecond
-	return time.Duration(min(headroom/rate+tolerance/rate, longestWait.Milliseconds())) * time.Millisecond
+	return time.Duration(min(headroom/rate, longestWait.Milliseconds())) * time.Millisecond
 }
 
 // fileID identifies a file.
@@ -80,12 +80,13 @@ func (f *footprint) update(processes []*process, shared []int, limit int64) {
 		sum = min(sum, f.ceiling)
 	}
 	atLeast := max(largest, inFiles)
+	growth := sum + inFiles - f.atMost
 	f.atMost = max(sum+inFiles, atLeast)
 	f.peak = max(f.peak, atLeast)
 
 	start := time.Now()
 	mayBreach := f.atMost > limit
-	mayPeak := f.atMost > f.peak+f.peak/8 && start.After(f.recountAt)
+	mayPeak := f.atMost > f.peak+f.peak/8 && start.After(f.recountAt) && growth < (limit-f.atMost)/4
 	if atLeast <= limit && (mayBreach || mayPeak) {
 		f.ceiling, f.trusted = countOnce(processes, files), true
 		f.atMost = f.ceiling + inFiles

@@ -25,7 +25,9 @@ func readFile(path string) []byte {
 func readFD(fd int) []byte {
 	var text []byte
 	for {
-		text = slices.Grow(text, 512)
+		if len(text) == cap(text) {
+			text = slices.Grow(text, 2048)
+		}
 		n, err := unix.Pread(fd, text[len(text):cap(text)], int64(len(text)))
 		if err != nil {
 			return nil

@@ -63,6 +63,14 @@ func (p *process) read(bool) sample {
 }
 
 func (p *process) addMemoryFiles(memoryFiles) {}
+func (p *process) awaitsSearch() bool         { return false }
+
+// allocations has no counter to read here.
+type allocations struct{}
+
+func openAllocations() allocations                  { return allocations{} }
+func (allocations) total() (size int64, known bool) { return 0, false }
+func (allocations) close()                          {}
 
 func countOnce(processes []*process, _ memoryFiles) (total int64) {
 	for _, p := range processes {

@@ -104,11 +104,12 @@ func hostTasks() (int, bool) {
 	return int(leadingNumber(total)), ok
 }
 
-// wakePromptly asks for the shortest time slice for this thread. From Linux 6.12
-// it then runs as soon as it wakes, even if the tree keeps every CPU busy.
+// wakePromptly asks for a time slice that fits one check and is shorter than the
+// default. From Linux 6.12 this thread then runs as soon as it wakes, even if the
+// tree keeps every CPU busy.
 func wakePromptly() {
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Runtime = uint64(100 * time.Microsecond)
+		attr.Runtime = uint64(time.Millisecond)
 		_ = unix.SchedSetAttr(0, attr, 0) // without it the watch is merely later
 	}
 }

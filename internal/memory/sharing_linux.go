@@ -19,10 +19,12 @@ type inspection struct {
 	searchAt  time.Time
 }
 
+func (p *process) awaitsSearch() bool { return p.searchDue }
+
 // addMemoryFiles adds the memfds that the process holds open.
 func (p *process) addMemoryFiles(files memoryFiles) {
-	// Searching a few descriptors is as cheap as a sample; thousands must wait.
-	const namesPerMillisecond = 32
+	// Known memfds are measured every time, but the search for new ones is spaced out.
+	const searchGap, gapPerDescriptor = 5 * time.Millisecond, 30 * time.Microsecond
 	if now := time.Now(); p.searchDue && now.After(p.searchAt) {
 		names := listDir(p.dir + "/fd")
 		p.memfds = p.memfds[:0]
@@ -32,7 +34,7 @@ func (p *process) addMemoryFiles(files memoryFiles) {
 			}
 		}
 		p.searchDue = false
-		p.searchAt = now.Add(time.Duration(len(names)/namesPerMillisecond) * time.Millisecond)
+		p.searchAt = now.Add(searchGap + time.Duration(len(names))*gapPerDescriptor)
 	}
 	for _, path := range p.memfds {
 		var st unix.Stat_t

@@ -11,14 +11,16 @@ import (
 )
 
 const (
-	// pidsWait is the time between counts of the tasks.
-	pidsWait = 25 * time.Millisecond
+	// busyWait and idleWait are the times between counts of tasks or CPU time.
+	busyWait = 25 * time.Millisecond
+	idleWait = 250 * time.Millisecond
 	// clockLag covers the scheduler tick by which a process's clock can trail.
 	clockLag = 12 * time.Millisecond
-	// slowestFork is how long after a fork the tree goes on being listed.
-	slowestFork = 50 * time.Millisecond
+	// slowestFork covers the time between a fork's taking a pid and the child's
+	// being listed.
+	slowestFork = 20 * time.Millisecond
 	// rereadEvery bounds how long a change made from outside a process goes unseen.
-	rereadEvery = 5 * time.Second
+	rereadEvery = 10 * time.Second
 )
 
 // sample is the cheap facts about one process.
@@ -39,62 +41,92 @@ type process struct {
 	inspection
 }
 
-// watch measures the tree from outside. A process that has used no CPU has
-// neither grown nor forked, so an idle one costs a single read of its clock, and
-// no activity elsewhere on the host can hide a busy one.
+// watch measures the tree from outside. Two cheap gates spare an idle tree the
+// cost: it cannot have grown by more than the whole host has allocated, and a
+// process that has used no CPU has neither grown nor forked. Both read counters
+// that only rise, so nothing else on the host can mask them.
 type watch struct {
 	limits    spec.Limits
 	tree      Tree
 	processes []*process
 	footprint footprint
+	host      allocations
 
-	newestPid                    int
-	forkedAt, listedAt, rereadAt time.Time
-	departedCPU                  time.Duration // of the processes that were seen and are gone
-	cpu                          time.Duration
+	idleUntil          time.Time // only the host's allocations call for a look before this
+	allocated, pending int64     // the host's total at the last two idle looks
+
+	newestPid          int
+	forkedAt, listedAt time.Time
+	listingCost        time.Duration
+	rereadAt           time.Time
+
+	departedCPU time.Duration // of the processes that were seen and are gone
+	cpu         time.Duration
 }
 
-func newWatch(l spec.Limits, t Tree) *watch { return &watch{limits: l, tree: t} }
+func newWatch(l spec.Limits, t Tree) *watch {
+	return &watch{limits: l, tree: t, host: openAllocations()}
+}
 
 func (w *watch) alarms() []unix.PollFd { return nil }
 
 func (w *watch) check() (*Breach, time.Duration) {
-	start := time.Now()
-	reaped := w.tree.Reaped() // before the processes, so that none counts twice
-	changed := w.update(start)
+	now := time.Now()
+	if idle := w.idleUntil.Sub(now); idle > 0 {
+		headroom := w.limits.Memory - w.footprint.atMost
+		if total, known := w.host.total(); known && total-w.allocated <= headroom/8 {
+			return nil, min(idle, memoryWait(headroom-(total-w.allocated)+tolerance))
+		}
+	}
 
-	tasks, ownCPU, waitedCPU := 0, time.Duration(0), reaped
+	reaped := w.tree.Reaped() // before the processes, so that none counts twice
+	busy := w.update(now)
+	tasks := w.addUp(reaped)
+	l, wait := w.limits, longestWait
+	switch {
+	case l.Pids > 0 && tasks > l.Pids:
+		return pidsBreach(l, spec.ByWatch), 0
+	case l.CPUTime > 0 && w.cpu >= l.CPUTime:
+		return cpuTimeBreach(l, spec.ByWatch), 0
+	case (l.Pids > 0 || l.CPUTime > 0) && busy:
+		wait = busyWait
+	case l.Pids > 0 || l.CPUTime > 0:
+		wait = idleWait
+	}
+	if l.CPUTime > 0 {
+		wait = min(wait, cpuWait(l.CPUTime-w.cpu))
+	}
+	if l.Memory == 0 {
+		return nil, wait
+	}
+
+	if busy || slices.ContainsFunc(w.processes, (*process).awaitsSearch) {
+		w.footprint.update(w.processes, w.tree.SharedMemory(), l.Memory)
+		if w.footprint.atMost > l.Memory {
+			return memoryBreach(l, spec.ByWatch), 0
+		}
+		// A busy tree competes with the watch for a CPU, so expect to wake late.
+		w.idleUntil, w.pending = now, 0
+		return nil, min(wait, memoryWait((l.Memory-w.footprint.atMost)*2/3)-time.Since(now))
+	}
+	// A process that has only just started to run is hidden by the lag of its
+	// clock, so what the host has allocated is written off one look late.
+	total, _ := w.host.total()
+	w.allocated, w.pending, w.idleUntil = cmp.Or(w.pending, total), total, now.Add(wait)
+	return nil, min(wait, memoryWait(l.Memory-w.footprint.atMost+tolerance-(total-w.allocated)))
+}
+
+// addUp brings the CPU time up to date and counts the tasks.
+func (w *watch) addUp(reaped time.Duration) (tasks int) {
+	var own time.Duration
 	for _, p := range w.processes {
 		tasks += p.tasks
-		ownCPU += p.clock
-		waitedCPU += p.childCPU
+		own += p.clock
+		reaped += p.childCPU
 	}
 	// The kernel forgets the time of a child whose parent ignores SIGCHLD.
-	w.cpu = max(w.cpu, ownCPU+max(waitedCPU, w.departedCPU))
-
-	wait := longestWait
-	if limit := w.limits.Pids; limit > 0 {
-		if tasks > limit {
-			return pidsBreach(w.limits, spec.ByWatch), 0
-		}
-		wait = pidsWait
-	}
-	if limit := w.limits.CPUTime; limit > 0 {
-		if w.cpu >= limit {
-			return cpuTimeBreach(w.limits, spec.ByWatch), 0
-		}
-		wait = min(wait, cpuWait(limit-w.cpu), 100*time.Millisecond)
-	}
-	if limit := w.limits.Memory; limit > 0 {
-		if changed {
-			w.footprint.update(w.processes, w.tree.SharedMemory(), limit)
-		}
-		if w.footprint.atMost > limit {
-			return memoryBreach(w.limits, spec.ByWatch), 0
-		}
-		wait = min(wait, memoryWait(limit-w.footprint.atMost)-time.Since(start))
-	}
-	return nil, wait
+	w.cpu = max(w.cpu, own+max(reaped, w.departedCPU))
+	return tasks
 }
 
 // update brings the processes up to date and reports whether any may have changed.
@@ -105,16 +137,8 @@ func (w *watch) update(now time.Time) bool {
 		w.footprint.distrust()
 	}
 	ran := w.readClocks(now)
-	// A process can also join from outside, with no fork in the tree.
-	if overdue := now.Sub(w.listedAt) > longestWait; ran || overdue || len(w.processes) == 0 {
-		pid, known := newestPid()
-		if !known || pid != w.newestPid {
-			w.newestPid, w.forkedAt = pid, now
-		}
-		// A fork takes its pid well before the child can be listed.
-		if overdue || w.listedAt.Sub(w.forkedAt) < slowestFork {
-			ran = w.list(now) || ran
-		}
+	if w.needsListing(now, ran) || reread {
+		ran = w.list(now) || ran
 	}
 	if !ran && !reread {
 		return false
@@ -129,6 +153,20 @@ func (w *watch) update(now time.Time) bool {
 	// Drop those that were reaped meanwhile: a parent may already count them.
 	w.readClocks(now)
 	return true
+}
+
+// needsListing reports whether the tree may have a new process.
+func (w *watch) needsListing(now time.Time, ran bool) bool {
+	since := now.Sub(w.listedAt)
+	// One can also join from outside, with no fork in the tree. Look for that as
+	// often as a tenth of a percent of a CPU allows.
+	if ran || since > min(1000*w.listingCost, 2*longestWait) {
+		if pid, known := newestPid(); !known || pid != w.newestPid {
+			w.newestPid, w.forkedAt = pid, now
+			return true
+		}
+	}
+	return ran && w.listedAt.Sub(w.forkedAt) < slowestFork && since > slowestFork/2
 }
 
 // readClocks drops the processes that are gone, and reports whether any was, or
@@ -165,10 +203,12 @@ func (w *watch) list(now time.Time) bool {
 			w.processes = append(w.processes, &process{pid: pid, ranAt: now})
 		}
 	}
+	w.listingCost = time.Since(now)
 	return len(w.processes) > before
 }
 
 func (w *watch) finish(u *Usage) {
+	w.host.close()
 	u.PeakMemory = max(u.PeakMemory, w.footprint.peak)
 	u.CPUTime = max(u.CPUTime, w.cpu, w.tree.Reaped())
 	if limit := w.limits.CPUTime; limit > 0 && u.CPUTime >= limit {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,6 +61,10 @@ func TestWatch(t *testing.T) {
 			}
 		}
 	}
+	t.Run("after a long idle", func(t *testing.T) {
+		t.Parallel()
+		shell(t, spec.Limits{Memory: 32 * mib, MemoryBy: spec.ByWatch}, "sleep 0.3; exec "+hog+" private 40 0").expect(t, "memory", spec.ByWatch)
+	})
 	t.Run("peak counts shared pages once", func(t *testing.T) {
 		u := start(t, spec.Limits{Memory: 256 * mib, MemoryBy: spec.ByWatch}, hog, "fork", "20", "6").expect(t, "", spec.ByWatch)
 		if u.PeakMemory < 20*mib || u.PeakMemory > 30*mib {
@@ -82,15 +87,17 @@ func BenchmarkOvershoot(b *testing.B) {
 	hog := buildHog(b)
 	for _, mode := range []string{"fast", "workers"} {
 		b.Run(mode, func(b *testing.B) {
-			var worst, sum int64
+			var past []float64
 			for i := 0; b.Loop(); i++ {
 				limit := int64(200+i*37%320) * mib
 				c := start(b, spec.Limits{Memory: limit, MemoryBy: spec.ByWatch}, hog, mode, "1024", strconv.Itoa(min(runtime.NumCPU(), 4)))
 				c.expect(b, "memory", spec.ByWatch)
-				worst, sum = max(worst, c.rss-limit), sum+c.rss-limit
+				past = append(past, float64(c.rss-limit)/mib)
 			}
-			b.ReportMetric(float64(worst)/mib, "worst-MiB")
-			b.ReportMetric(float64(sum)/mib/float64(b.N), "mean-MiB")
+			slices.Sort(past)
+			b.ReportMetric(past[len(past)/2], "median-MiB")
+			b.ReportMetric(past[len(past)*95/100], "p95-MiB")
+			b.ReportMetric(past[len(past)-1], "worst-MiB")
 		})
 	}
 }
@@ -103,10 +110,10 @@ func BenchmarkIdleTree(b *testing.B) {
 		must(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &ts))
 		return time.Duration(ts.Nano())
 	}
-	for _, limit := range []int64{128, 512, 4096} {
+	for _, limit := range []int64{512, 4096} {
 		b.Run(fmt.Sprintf("%dM", limit), func(b *testing.B) {
 			var cost time.Duration
-			const span = 5 * time.Second
+			const span = rereadEvery
 			for b.Loop() {
 				c := start(b, spec.Limits{Memory: limit * mib, Pids: 200, CPUTime: time.Minute, MemoryBy: spec.ByWatch}, hog, "fork", "1", "99")
 				<-c.ready
