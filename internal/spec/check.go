@@ -81,8 +81,12 @@ func (b *builder) checkLinks() error {
 	if len(linked) == 0 {
 		return nil
 	}
-	writable, protected := b.writableRoots(), b.protections()
+	writable := b.writableRoots()
+	protected := [...]*Index{List: b.protections(List), Read: b.protections(Read), Write: b.protections(Write)}
 	for _, c := range linked {
+		if c.by.option.Name == "chdir" && b.call == nil && !b.NoCwd {
+			c.access = Write // it is about to be granted
+		}
 		for _, link := range c.links {
 			root := outermost(parent(link), writable)
 			if root == "" {
@@ -90,8 +94,11 @@ func (b *builder) checkLinks() error {
 			}
 			where := "out of the writable " + Quote(root)
 			if within(c.path, root) {
-				guard := protected.deepest(c.path)
-				if guard == nil || guard.Origin != User || !within(guard.Path, root) || guard.Access >= c.access || c.access == Tmpfs {
+				if c.access == Tmpfs {
+					continue
+				}
+				guard := protected[c.access].deepest(c.path)
+				if guard == nil || guard.Origin != User || !within(guard.Path, root) || guard.Access >= c.access {
 					continue
 				}
 				where = "into the protected " + Quote(guard.Path)
@@ -120,14 +127,15 @@ func (b *builder) writableRoots() map[string]bool {
 	return roots
 }
 
-// protections indexes the rules that no link can have widened.
-func (b *builder) protections() *Index {
+// protections indexes the rules that stand against a link which asks for
+// access: those that give less, and those that follow no link.
+func (b *builder) protections(access Access) *Index {
 	var grants []Grant
 	if b.call != nil {
 		grants = append(grants, b.call.Grants...)
 	}
 	for _, c := range b.claims {
-		if c.by.option.Name != "use" && (len(c.links) == 0 || c.access == Deny) {
+		if c.by.option.Name != "use" && c.access != List && (len(c.links) == 0 || c.access < access) {
 			grants = append(grants, Grant{c.path, c.access, User})
 		}
 	}
