@@ -1,0 +1,103 @@
+package confine
+
+import (
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Inheritance is what a command would have had from its caller, had the Go
+// runtime, or a call's holder, not stood between them.
+type Inheritance struct {
+	Ignored uint64 // bit n-1 is signal n
+	Rlimits []Rlimit
+	Umask   *int // nil for our own
+}
+
+// Rlimit is one resource limit.
+type Rlimit struct {
+	Resource int
+	Cur, Max uint64
+}
+
+func (r Rlimit) set(l *steps) *step {
+	return l.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(r.Resource), pointer(l, &unix.Rlimit{Cur: r.Cur, Max: r.Max}))
+}
+
+var inherited struct {
+	once sync.Once
+	Inheritance
+}
+
+// Inherited is what this process was started with. Call it before catching any
+// signal.
+func Inherited() Inheritance {
+	inherited.once.Do(func() {
+		inherited.Ignored = ignoredAtStart()
+		var raised, original unix.Rlimit
+		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &raised)
+		// The runtime raises its own limit on descriptors, and puts it back
+		// before an exec, even one that is bound to fail.
+		_ = syscall.Exec("", nil, nil)
+		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &original)
+		if original != raised {
+			_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &raised)
+			inherited.Rlimits = []Rlimit{{unix.RLIMIT_NOFILE, original.Cur, original.Max}}
+		}
+	})
+	return inherited.Inheritance
+}
+
+// Portable is Inherited, and what else a child of another process would miss.
+func Portable() Inheritance {
+	in := Inherited()
+	umask := unix.Umask(0o077)
+	unix.Umask(umask)
+	in.Umask = &umask
+	for resource := range unix.RLIMIT_RTTIME + 1 {
+		var limit unix.Rlimit
+		restored := len(in.Rlimits) > 0 && in.Rlimits[0].Resource == resource
+		if resource != unix.RLIMIT_LOCKS && !restored && unix.Getrlimit(resource, &limit) == nil {
+			in.Rlimits = append(in.Rlimits, Rlimit{resource, limit.Cur, limit.Max})
+		}
+	}
+	return in
+}
+
+// Ignores reports whether sig was ignored.
+func (in Inheritance) Ignores(sig unix.Signal) bool { return in.Ignored&(1<<(sig-1)) != 0 }
+
+// sigaction is the kernel's struct, which is alike on both architectures.
+type sigaction struct{ handler, flags, restorer, mask uintptr }
+
+const (
+	lastSignal = 64
+	sigsetSize = 8
+	sigIgnore  = 1
+)
+
+// resetSignals removes the runtime's handlers, which must not run in the child.
+func (in Inheritance) resetSignals(l *steps) {
+	byDefault, ignore := pointer(l, &sigaction{}), pointer(l, &sigaction{handler: sigIgnore})
+	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
+		action := byDefault
+		if in.Ignores(sig) {
+			action = ignore
+		}
+		if sig != unix.SIGKILL && sig != unix.SIGSTOP {
+			l.add("reset signals", unix.SYS_RT_SIGACTION, uintptr(sig), action, 0, sigsetSize)
+		}
+	}
+}
+
+func (in Inheritance) restore(l *steps, mask *unix.Sigset_t) {
+	for _, limit := range in.Rlimits {
+		// A joiner's limit may be above its holder's, which then stays.
+		limit.set(l).optional = true
+	}
+	if in.Umask != nil {
+		l.add("set the umask", unix.SYS_UMASK, uintptr(*in.Umask))
+	}
+	l.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), 0, sigsetSize)
+}

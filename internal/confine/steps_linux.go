@@ -1,0 +1,143 @@
+package confine
+
+import (
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/spec"
+)
+
+// step is one raw system call. The child of a fork can run no Go code, so Go
+// prepares a list of these and a few lines of assembly run it.
+type step struct {
+	trap     uintptr
+	args     [6]uintptr
+	result   int // what the call returned; a negative errno if it failed
+	optional bool
+	feeds    *feed
+	next     *step
+
+	name string
+	item string
+}
+
+// feed is a place that receives a step's result, for a later step to use.
+type feed struct {
+	to   *int32
+	next *feed
+}
+
+// runSteps runs a list up to its first failure. With clone flags it does so in
+// a new process, which then exits, and returns that one's id or a negative
+// errno. The child shares our memory and never touches the stack.
+func runSteps(first *step, cloneFlags uintptr) int
+
+// steps builds a list.
+type steps struct {
+	first, last *step
+	spare       []step
+	pinned      []unsafe.Pointer // what the arguments point to
+}
+
+func (l *steps) add(name string, trap uintptr, args ...uintptr) *step {
+	if len(l.spare) == 0 {
+		l.spare = make([]step, 32)
+	}
+	s := &l.spare[0]
+	l.spare = l.spare[1:]
+	s.name, s.trap = name, trap
+	copy(s.args[:], args)
+	if l.last == nil {
+		l.first = s
+	} else {
+		l.last.next = s
+	}
+	l.last = s
+	return s
+}
+
+// on names the item that a step works on, for its error.
+func (s *step) on(item string) *step {
+	s.item = item
+	return s
+}
+
+// with makes argument i the result of an earlier step.
+func (s *step) with(i int, earlier *step) *step {
+	earlier.into((*int32)(unsafe.Pointer(&s.args[i]))) // both architectures are little-endian
+	return s
+}
+
+func (s *step) into(place *int32) { s.feeds = &feed{place, s.feeds} }
+
+// pointer makes p an argument, and keeps what it points to alive.
+func pointer[T comparable](l *steps, p *T) uintptr {
+	l.pinned = append(l.pinned, unsafe.Pointer(p))
+	return uintptr(unsafe.Pointer(p))
+}
+
+// text makes s an argument. The spec has refused strings that hold a NUL.
+func (l *steps) text(s string) uintptr { return pointer(l, &append([]byte(s), 0)[0]) }
+
+// texts makes a vector of strings an argument, in two allocations.
+func (l *steps) texts(all []string) uintptr {
+	size := len(all)
+	for _, s := range all {
+		size += len(s)
+	}
+	block, vector := make([]byte, size), make([]*byte, len(all)+1)
+	for i, s := range all {
+		vector[i] = &block[0]
+		block = block[copy(block, s)+1:]
+	}
+	return pointer(l, &vector[0])
+}
+
+// run runs the list, with signals blocked on this thread so that the runtime's
+// handlers never run in the child. It stores the thread's mask in *mask first.
+func (l *steps) run(cloneFlags uintptr, mask *unix.Sigset_t) (pid int, err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	all := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, mask); err != nil {
+		return 0, &StepError{Step: "block signals", Errno: err.(unix.Errno)}
+	}
+	pid = runSteps(l.first, cloneFlags)
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, mask, nil)
+	runtime.KeepAlive(l)
+	if pid < 0 {
+		return 0, &StepError{Step: "fork", Errno: unix.Errno(-pid)}
+	}
+	for s := l.first; s != nil; s = s.next {
+		if s.result < 0 && !s.optional {
+			return pid, &StepError{s.name, s.item, unix.Errno(-s.result)}
+		}
+	}
+	return pid, nil
+}
+
+// StepError says which step between fork and exec failed.
+type StepError struct {
+	Step  string
+	Item  string
+	Errno unix.Errno
+}
+
+// The steps whose failures callers explain.
+const (
+	StepNamespace = "make a mount namespace"
+	StepLandlock  = "enter the Landlock domain"
+	StepFilter    = "load the seccomp filter"
+	StepExec      = "execute"
+)
+
+func (e *StepError) Error() string {
+	if e.Item == "" {
+		return "cannot " + e.Step + ": " + e.Errno.Error()
+	}
+	return "cannot " + e.Step + " " + spec.Quote(e.Item) + ": " + e.Errno.Error()
+}
+
+func (e *StepError) Unwrap() error { return e.Errno }

@@ -1,0 +1,140 @@
+package group
+
+import (
+	"fmt"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Reaper waits for our children, and for the orphans of their descendants. It
+// never waits for one that it was not asked about: a shell may have left us
+// some, and a driver's are its own affair.
+type Reaper struct {
+	// Account says where a process that is about to be reaped is charged.
+	Account func(pid int) *Usage
+
+	mu         sync.Mutex
+	children   map[int]*Child
+	background chan struct{} // wakes a reaper that has no child to wait for
+}
+
+// Child is a process that we started.
+type Child struct {
+	Pid int
+
+	stopped func(unix.Signal)
+	status  unix.WaitStatus
+	done    chan struct{}
+}
+
+// NewReaper makes this process the parent of its descendants' orphans.
+func NewReaper() (*Reaper, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	return &Reaper{children: map[int]*Child{}}, nil
+}
+
+// Start runs fork, and calls stopped whenever its child stops. The child is nil
+// if fork made none.
+func (r *Reaper) Start(fork func() (int, error), stopped func(unix.Signal)) (*Child, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pid, err := fork()
+	if pid == 0 {
+		return nil, err
+	}
+	c := &Child{Pid: pid, stopped: stopped, done: make(chan struct{})}
+	r.children[pid] = c
+	select {
+	case r.background <- struct{}{}:
+	default:
+	}
+	return c, err
+}
+
+// Background reaps from now on without anybody waiting.
+func (r *Reaper) Background() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.background != nil {
+		return
+	}
+	r.background = make(chan struct{}, 1)
+	go func() {
+		for {
+			if !r.reap(unix.P_ALL, 0, 0) {
+				<-r.background
+			}
+		}
+	}()
+}
+
+// Wait returns how a child ended. Unless Background was called it does the
+// reaping itself, which spares a run one hand-over between threads.
+func (r *Reaper) Wait(c *Child) unix.WaitStatus {
+	for r.background == nil && !c.Ended() && r.reap(unix.P_ALL, 0, 0) {
+	}
+	<-c.done
+	return c.status
+}
+
+// Ended reports whether the child has been reaped.
+func (c *Child) Ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal signals a child that has not been reaped, and its process group.
+func (r *Reaper) Signal(c *Child, sig unix.Signal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.Ended() {
+		return
+	}
+	_ = unix.Kill(-c.Pid, sig)
+	if group, err := unix.Getpgid(c.Pid); err == nil && group != c.Pid {
+		_ = unix.Kill(c.Pid, sig)
+	}
+}
+
+// reap handles one child that has stopped or ended, and reports whether there
+// was one. It looks before it reaps, while the id is still the child's.
+func (r *Reaper) reap(kind, id, flags int) bool {
+	var info struct {
+		_   [4]int32
+		pid int32
+		_   [27]int32
+	}
+	err := unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|flags, nil)
+	if err != nil || info.pid == 0 {
+		return err == unix.EINTR
+	}
+	pid := int(info.pid)
+	var status unix.WaitStatus
+	var used unix.Rusage
+	r.mu.Lock()
+	account, c := r.Account(pid), r.children[pid]
+	got, _ := unix.Wait4(pid, &status, unix.WNOHANG|unix.WUNTRACED, &used)
+	stopped := status&0xff == 0x7f
+	if got == pid && !stopped {
+		account.add(time.Duration(used.Utime.Nano()+used.Stime.Nano()), used.Maxrss<<10)
+		if c != nil {
+			delete(r.children, pid)
+			c.status = status
+			close(c.done)
+		}
+	}
+	r.mu.Unlock()
+	if got == pid && stopped && c != nil {
+		c.stopped(unix.Signal(status >> 8 & 0xff))
+	}
+	return true
+}

@@ -1,0 +1,173 @@
+package group
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Scope is the processes under one set of rules: a run, a member of a call or
+// a nested run, with the scopes nested in it.
+type Scope struct {
+	Usage Usage
+
+	call   *Call
+	parent *Scope
+	mark   uint64 // of a member in the shared group
+	killed bool
+}
+
+// Nest makes an empty scope inside s.
+func (s *Scope) Nest() *Scope { return &Scope{call: s.call, parent: s, Usage: Usage{parent: &s.Usage}} }
+
+// Contains reports whether other is s or nested in it.
+func (s *Scope) Contains(other *Scope) bool {
+	for other != nil && other != s {
+		other = other.parent
+	}
+	return other != nil
+}
+
+func (s *Scope) ended() bool { return s != nil && (s.killed || s.parent.ended()) }
+
+// Holds reports whether a process or thread is in s.
+func (s *Scope) Holds(pid int) bool { return s.Contains(s.call.ScopeOf(pid)) }
+
+// HoldsGroup reports whether a whole process group is in s.
+func (s *Scope) HoldsGroup(group int) bool {
+	s.call.mu.RLock()
+	defer s.call.mu.RUnlock()
+	return s.Contains(s.call.scopeOfGroup(group))
+}
+
+// Pids lists the processes, zombies too. It goes through all of /proc: asking
+// for a process's group is far cheaper than following its children.
+func (s *Scope) Pids() []int {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = proc.Close() }()
+	names, _ := proc.Readdirnames(-1)
+	var pids []int
+	for _, name := range names {
+		if name[0] > '9' {
+			continue
+		}
+		if pid, _ := strconv.Atoi(name); s.Holds(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// SignalGroup signals those processes of a group that are in s, and reports
+// whether there were any.
+func (s *Scope) SignalGroup(group int, sig unix.Signal) (found bool) {
+	if s.HoldsGroup(group) {
+		return unix.Kill(-group, sig) == nil
+	}
+	for _, pid := range s.Pids() {
+		pidfd, err := unix.PidfdOpen(pid, 0)
+		if err != nil {
+			continue
+		}
+		if its, _ := unix.Getpgid(pid); its == group && s.Holds(pid) {
+			found = unix.PidfdSendSignal(pidfd, sig, nil, 0) == nil || found
+		}
+		_ = unix.Close(pidfd)
+	}
+	return found
+}
+
+// Signal signals every process.
+func (s *Scope) Signal(sig unix.Signal) {
+	for _, group := range s.groups() {
+		s.SignalGroup(group, sig)
+	}
+}
+
+func (s *Scope) groups() (groups []int) {
+	c := s.call
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for m, g := range c.moves {
+		if m.process == m.group && (s.Contains(g.scope) || s.mark != 0 && m.group == c.shared) && g.group.alive() {
+			groups = append(groups, m.group)
+		}
+	}
+	return groups
+}
+
+// Kill kills every process, and lets no new one in.
+func (s *Scope) Kill() {
+	c := s.call
+	c.mu.Lock()
+	s.killed = true
+	for _, g := range c.moves {
+		if s.Contains(g.scope) {
+			g.process.fire()
+		}
+	}
+	for _, g := range c.moves {
+		if s.Contains(g.scope) {
+			g.group.fire()
+		}
+	}
+	mark, shared := s.mark, c.shared
+	c.mu.Unlock()
+	// A member has no group to itself. One that forks faster than this can
+	// follow ends with the call; one with limits of its own is never here.
+	for mark != 0 && s.SignalGroup(shared, unix.SIGKILL) {
+		time.Sleep(pause)
+	}
+}
+
+// pause is how long to give processes that are dying and are not yet ours to reap.
+const pause = 100 * time.Microsecond
+
+// End kills every process, and returns once all have been reaped.
+func (s *Scope) End() {
+	s.Kill()
+	c := s.call
+	c.mu.Lock()
+	left := map[move]*guard{}
+	for m, g := range c.moves {
+		if s.Contains(g.scope) {
+			left[m] = g
+		}
+	}
+	shared := c.shared
+	c.mu.Unlock()
+	if s == c.Root && shared != 0 {
+		_, _ = unix.Wait4(shared, nil, unix.WCLONE, nil)
+	}
+	for m, g := range left {
+		for c.lasts(m, g) {
+			if !c.Reaper.reap(unix.P_PGID, m.group, 0) && !c.Reaper.reap(unix.P_ALL, 0, unix.WNOHANG) {
+				time.Sleep(pause)
+			}
+		}
+	}
+	s.Forget()
+}
+
+// lasts reports whether a killed move has a process left, and drops it if not.
+func (c *Call) lasts(m move, g *guard) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.moves[m] == g && !g.alive() {
+		g.discard()
+		delete(c.moves, m)
+	}
+	return c.moves[m] == g
+}
+
+// Forget drops a member whose processes are all gone.
+func (s *Scope) Forget() {
+	s.call.mu.Lock()
+	defer s.call.mu.Unlock()
+	delete(s.call.members, s.mark)
+}

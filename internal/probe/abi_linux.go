@@ -1,0 +1,5 @@
+//go:build !abicap
+
+package probe
+
+func capABI(abi int) int { return abi }
