@@ -7,12 +7,10 @@ import (
 	"unsafe"
 )
 
-// initialArgs still points into the first stack if os.Args is reassigned.
-var initialArgs = os.Args
-
 // Wipe empties this process's environment, and zeroes the block that the
 // kernel shows to others, as in /proc/PID/environ or ps -E. Strings that
-// os.Environ returned earlier stay valid. Call it before any os.Unsetenv.
+// os.Environ returned earlier stay valid. Call it before any os.Unsetenv, and
+// before any change to the end of os.Args.
 func Wipe() {
 	environ := os.Environ()
 	next := afterArgs()
@@ -46,9 +44,9 @@ func isEntry(entry string, environ []string) bool {
 // afterArgs is where exec put the environment: right after the arguments,
 // which the runtime, unlike the environment, does not copy.
 func afterArgs() unsafe.Pointer {
-	for i, arg := range slices.Backward(initialArgs) {
+	for i, arg := range slices.Backward(os.Args) {
 		if arg != "" { // an empty string has no address, but has its NUL
-			return unsafe.Add(unsafe.Pointer(unsafe.StringData(arg)), len(arg)+len(initialArgs)-i)
+			return unsafe.Add(unsafe.Pointer(unsafe.StringData(arg)), len(arg)+len(os.Args)-i)
 		}
 	}
 	return nil

@@ -80,9 +80,10 @@ func cutReference(text string) (reference, rest string, err error) {
 	}
 	open := 0
 	for i, c := range text {
-		if c == '{' {
+		switch c {
+		case '{':
 			open++
-		} else if c == '}' {
+		case '}':
 			if open--; open == 0 && i > 1 {
 				return text[1:i], text[i+1:], nil
 			}

@@ -47,6 +47,7 @@ func prefixed(place string, err error) *Problem {
 
 // scanFlags splits args into flags and the command that follows them.
 func scanFlags(mode Mode, args []string) (flags []setting, command []string, err error) {
+	flags = make([]setting, 0, len(args)/2)
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		word := args[0]
 		args = args[1:]

@@ -85,6 +85,7 @@ func (b *builder) finish(mode Mode, narrow []setting) error {
 // applyAll sets the working directory first, because the paths in profiles
 // start there.
 func (b *builder) applyAll(settings []setting) error {
+	b.Grants, b.claims = slices.Grow(b.Grants, len(settings)), slices.Grow(b.claims, len(settings))
 	isChdir := func(s setting) bool { return s.option.Name == "chdir" }
 	for _, s := range slices.Backward(settings) {
 		if isChdir(s) {

@@ -257,7 +257,7 @@ func BenchmarkParse(b *testing.B) {
 	var flags strings.Builder
 	for i := 1; i <= 10000; i++ {
 		f.make(fmt.Sprintf("out/%d", i))
-		flags.WriteString(fmt.Sprintf(" --ro @/out/%d", i))
+		fmt.Fprintf(&flags, " --ro @/out/%d", i)
 		if i == 1000 || i == 10000 {
 			lines[fmt.Sprint(i, "-grants")] = flags.String()
 		}

@@ -56,6 +56,7 @@ func (l *loader) read(src *source) error {
 }
 
 func (l *loader) addAll(settings []setting) error {
+	l.settings = slices.Grow(l.settings, len(settings))
 	for _, s := range settings {
 		o := s.option
 		switch {

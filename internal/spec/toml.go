@@ -30,7 +30,10 @@ func (src *source) settings() (settings []setting, err error) {
 	}
 	if src.meta, err = toml.Decode(src.text, &src.top); err != nil {
 		if bad, ok := errors.AsType[toml.ParseError](err); ok {
-			return nil, &Problem{Cause: src.name + ":" + strconv.Itoa(bad.Position.Line) + ": " + printable(bad.Message), Remedy: `a profile is TOML, such as: ro = ["/srv/data"]`}
+			return nil, &Problem{
+				Cause:  src.name + ":" + strconv.Itoa(bad.Position.Line) + ": " + printable(bad.Message),
+				Remedy: `a profile is TOML, such as: ro = ["/srv/data"]`,
+			}
 		}
 		return nil, prefixed(src.name, err)
 	}
