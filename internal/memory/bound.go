@@ -82,6 +82,7 @@ func cpuWait(left time.Duration) time.Duration {
 type Bound struct {
 	plan   plan
 	cgroup *cgroup
+	watch  *watch
 	gauges []gauge
 	stop   [2]int       // a pipe, whose closing ends the watching
 	result chan *Breach // what the watching found
@@ -140,13 +141,11 @@ func (b *Bound) Watch(t Tree, exceeded func(Breach)) {
 		return
 	}
 	if !unlimited(b.plan.watched) {
-		b.gauges = append(b.gauges, newWatch(b.plan.watched, t))
+		b.watch = newWatch(b.plan.watched, t)
+		b.gauges = append(b.gauges, b.watch)
 	}
 	b.result = make(chan *Breach, 1)
 	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		wakePromptly()
 		breach := b.awaitBreach()
 		if breach != nil {
 			exceeded(*breach)
@@ -157,6 +156,9 @@ func (b *Bound) Watch(t Tree, exceeded func(Breach)) {
 
 // awaitBreach returns nil if Close comes first.
 func (b *Bound) awaitBreach() *Breach {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	wakePromptly()
 	fds := []unix.PollFd{{Fd: int32(b.stop[0]), Events: unix.POLLIN}}
 	for _, g := range b.gauges {
 		fds = append(fds, g.alarms()...)
@@ -169,6 +171,15 @@ func (b *Bound) awaitBreach() *Breach {
 				return breach
 			}
 			wait = min(wait, next)
+		}
+		if b.watch.idle() { // then the cgroup, if any, has no alarms
+			runtime.UnlockOSThread() // or each waking would need a second thread
+			due := b.watch.doze()
+			runtime.LockOSThread()
+			wakePromptly()
+			if due {
+				continue
+			}
 		}
 		// An interrupted wait only brings the next check forward.
 		_, _ = unix.Poll(fds, int(max(wait.Milliseconds(), 1)))
@@ -185,6 +196,9 @@ func (b *Bound) Close() Usage {
 		return u
 	}
 	closeFD(b.stop[1])
+	if b.watch != nil {
+		b.watch.sentry.dismiss()
+	}
 	if b.result != nil {
 		u.Breach = <-b.result
 	}

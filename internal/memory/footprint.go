@@ -13,7 +13,7 @@ const (
 	bytesPerCPUMillisecond = 12 << 20
 	cpusThatFillTheBus     = 8
 	// tolerance is how far past the limit an idle tree may get between two checks.
-	tolerance = 24 << 20
+	tolerance = 16 << 20
 	// idleRatio spaces out work that is not urgent: so many times its own cost.
 	idleRatio = 50
 )
@@ -46,12 +46,14 @@ type footprint struct {
 	// ceiling is the processes' memory at the last exact count, plus all that
 	// they may have taken since.
 	ceiling   int64
+	counted   int64 // that count
 	trusted   bool
 	recountAt time.Time // no count for the peak's sake comes sooner
 }
 
-// distrust makes the next doubt end in an exact count.
-func (f *footprint) distrust() { f.trusted = false }
+// distrust makes the next doubt end in an exact count, unless the last one still
+// stands: a huge page can replace shared ones and show as a single small fault.
+func (f *footprint) distrust() { f.trusted = f.trusted && f.ceiling == f.counted }
 
 // grow notes a process's change between two samples.
 func (f *footprint) grow(before, after sample) {
@@ -88,7 +90,8 @@ func (f *footprint) update(processes []*process, shared []int, limit int64) {
 	mayBreach := f.atMost > limit
 	mayPeak := f.atMost > f.peak+f.peak/8 && start.After(f.recountAt) && growth < (limit-f.atMost)/4
 	if atLeast <= limit && (mayBreach || mayPeak) {
-		f.ceiling, f.trusted = countOnce(processes, files), true
+		f.counted = countOnce(processes, files)
+		f.ceiling, f.trusted = f.counted, true
 		f.atMost = f.ceiling + inFiles
 		f.peak = max(f.peak, f.atMost)
 		f.recountAt = start.Add(idleRatio * time.Since(start))

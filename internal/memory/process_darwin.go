@@ -65,12 +65,14 @@ func (p *process) read(bool) sample {
 func (p *process) addMemoryFiles(memoryFiles) {}
 func (p *process) awaitsSearch() bool         { return false }
 
-// allocations has no counter to read here.
-type allocations struct{}
+// sentry has no counter to read here, so an idle tree is checked in full.
+type sentry struct{}
 
-func openAllocations() allocations                  { return allocations{} }
-func (allocations) total() (size int64, known bool) { return 0, false }
-func (allocations) close()                          {}
+func newSentry() sentry                            { return sentry{} }
+func (sentry) allocated() (size int64, known bool) { return 0, false }
+func (sentry) sleep(time.Duration) bool            { return false }
+func (sentry) dismiss()                            {}
+func (sentry) close()                              {}
 
 func countOnce(processes []*process, _ memoryFiles) (total int64) {
 	for _, p := range processes {

@@ -74,7 +74,7 @@ func (p *process) read(withMemory bool) sample {
 		}
 	}
 	s.resident = p.readResident()
-	p.searchDue = true
+	p.searchDue = p.searchDue || time.Since(p.ranAt) < clockLag || p.ranAt.After(p.searchedAt)
 	return s
 }
 

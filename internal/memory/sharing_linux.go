@@ -14,9 +14,10 @@ type inspection struct {
 	dir      string // in /proc, of a thread that is alive
 	unshared int64  // the part of resident that smaps leaves out
 
-	memfds    []string // in /proc
-	searchDue bool     // it has run since its descriptors were searched
-	searchAt  time.Time
+	memfds     []string // in /proc
+	searchDue  bool     // it has run since its descriptors were searched
+	searchedAt time.Time
+	searchGap  time.Duration
 }
 
 func (p *process) awaitsSearch() bool { return p.searchDue }
@@ -24,8 +25,8 @@ func (p *process) awaitsSearch() bool { return p.searchDue }
 // addMemoryFiles adds the memfds that the process holds open.
 func (p *process) addMemoryFiles(files memoryFiles) {
 	// Known memfds are measured every time, but the search for new ones is spaced out.
-	const searchGap, gapPerDescriptor = 5 * time.Millisecond, 30 * time.Microsecond
-	if now := time.Now(); p.searchDue && now.After(p.searchAt) {
+	const leastGap, gapPerDescriptor = 5 * time.Millisecond, 30 * time.Microsecond
+	if now := time.Now(); p.searchDue && now.Sub(p.searchedAt) > p.searchGap {
 		names := listDir(p.dir + "/fd")
 		p.memfds = p.memfds[:0]
 		for _, name := range names {
@@ -33,8 +34,8 @@ func (p *process) addMemoryFiles(files memoryFiles) {
 				p.memfds = append(p.memfds, path)
 			}
 		}
-		p.searchDue = false
-		p.searchAt = now.Add(searchGap + time.Duration(len(names))*gapPerDescriptor)
+		p.searchDue, p.searchedAt = false, now
+		p.searchGap = leastGap + time.Duration(len(names))*gapPerDescriptor
 	}
 	for _, path := range p.memfds {
 		var st unix.Stat_t

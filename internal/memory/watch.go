@@ -13,7 +13,7 @@ import (
 const (
 	// busyWait and idleWait are the times between counts of tasks or CPU time.
 	busyWait = 25 * time.Millisecond
-	idleWait = 250 * time.Millisecond
+	idleWait = 500 * time.Millisecond
 	// clockLag covers the scheduler tick by which a process's clock can trail.
 	clockLag = 12 * time.Millisecond
 	// slowestFork covers the time between a fork's taking a pid and the child's
@@ -50,10 +50,10 @@ type watch struct {
 	tree      Tree
 	processes []*process
 	footprint footprint
-	host      allocations
+	sentry    sentry
 
-	idleUntil          time.Time // only the host's allocations call for a look before this
-	allocated, pending int64     // the host's total at the last two idle looks
+	idleUntil time.Time // when an idle tree is next due for a check
+	allocated int64     // by the host, at the last check if the tree was idle
 
 	newestPid          int
 	forkedAt, listedAt time.Time
@@ -65,20 +65,14 @@ type watch struct {
 }
 
 func newWatch(l spec.Limits, t Tree) *watch {
-	return &watch{limits: l, tree: t, host: openAllocations()}
+	return &watch{limits: l, tree: t, sentry: newSentry()}
 }
 
 func (w *watch) alarms() []unix.PollFd { return nil }
 
 func (w *watch) check() (*Breach, time.Duration) {
 	now := time.Now()
-	if idle := w.idleUntil.Sub(now); idle > 0 {
-		headroom := w.limits.Memory - w.footprint.atMost
-		if total, known := w.host.total(); known && total-w.allocated <= headroom/8 {
-			return nil, min(idle, memoryWait(headroom-(total-w.allocated)+tolerance))
-		}
-	}
-
+	w.idleUntil = time.Time{}
 	reaped := w.tree.Reaped() // before the processes, so that none counts twice
 	busy := w.update(now)
 	tasks := w.addUp(reaped)
@@ -106,14 +100,31 @@ func (w *watch) check() (*Breach, time.Duration) {
 			return memoryBreach(l, spec.ByWatch), 0
 		}
 		// A busy tree competes with the watch for a CPU, so expect to wake late.
-		w.idleUntil, w.pending = now, 0
+		w.allocated = 0
 		return nil, min(wait, memoryWait((l.Memory-w.footprint.atMost)*2/3)-time.Since(now))
 	}
+	wait, w.idleUntil = min(wait, memoryWait(l.Memory-w.footprint.atMost)), now.Add(wait)
+	return nil, wait
+}
+
+// idle reports whether the last check found that nothing had run.
+func (w *watch) idle() bool { return w != nil && !w.idleUntil.IsZero() }
+
+// doze returns when an idle tree is due for a check, or the host has allocated
+// enough to call for one. It returns false if it could not tell.
+func (w *watch) doze() bool {
+	total, known := w.sentry.allocated()
 	// A process that has only just started to run is hidden by the lag of its
-	// clock, so what the host has allocated is written off one look late.
-	total, _ := w.host.total()
-	w.allocated, w.pending, w.idleUntil = cmp.Or(w.pending, total), total, now.Add(wait)
-	return nil, min(wait, memoryWait(l.Memory-w.footprint.atMost+tolerance-(total-w.allocated)))
+	// clock, so what the host has allocated is written off one check late.
+	base := cmp.Or(w.allocated, total)
+	w.allocated = total
+	headroom := w.limits.Memory - w.footprint.atMost
+	for known && w.sentry.sleep(min(time.Until(w.idleUntil), memoryWait(headroom-(total-base)+tolerance))) {
+		if total, known = w.sentry.allocated(); total-base > headroom/8 || time.Now().After(w.idleUntil) {
+			return true
+		}
+	}
+	return false
 }
 
 // addUp brings the CPU time up to date and counts the tasks.
@@ -208,7 +219,7 @@ func (w *watch) list(now time.Time) bool {
 }
 
 func (w *watch) finish(u *Usage) {
-	w.host.close()
+	w.sentry.close()
 	u.PeakMemory = max(u.PeakMemory, w.footprint.peak)
 	u.CPUTime = max(u.CPUTime, w.cpu, w.tree.Reaped())
 	if limit := w.limits.CPUTime; limit > 0 && u.CPUTime >= limit {

@@ -81,6 +81,23 @@ func TestCloseReportsCPUTimeThatTheWatchMissed(t *testing.T) {
 	}
 }
 
+func TestSentryCountsMemoryThatWasFreedAgain(t *testing.T) {
+	s := newSentry()
+	defer s.close()
+	before, _ := s.allocated()
+	pages, err := unix.Mmap(-1, 0, 8*mib, unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE)
+	must(t, err)
+	must(t, unix.Munmap(pages))
+	if after, known := s.allocated(); !known || after-before < 8*mib {
+		t.Errorf("from %d to %d (known: %t)", before, after, known)
+	}
+	slept := s.sleep(time.Millisecond)
+	time.AfterFunc(time.Millisecond, s.dismiss)
+	if !slept || s.sleep(time.Minute) {
+		t.Error("a sleep must end by itself, or early when dismissed")
+	}
+}
+
 // BenchmarkOvershoot reports how far the fastest allocator, on every CPU, gets
 // past the limit before it is dead.
 func BenchmarkOvershoot(b *testing.B) {
