@@ -32,17 +32,11 @@ type Breach struct {
 }
 
 func (b Breach) String() string {
-	return fmt.Sprintf("limit exceeded: --%s %s (held by %s)", b.Flag, b.Limit, mechanism(b.By))
+	return fmt.Sprintf("limit exceeded: --%s %s (held by %s)", b.Flag, b.Limit, b.By)
 }
 
 func memoryBreach(l spec.Limits, by spec.MemoryBy) *Breach {
-	size, unit := l.Memory, ""
-	for _, larger := range [...]string{"K", "M", "G", "T"} {
-		if size%1024 == 0 {
-			size, unit = size/1024, larger
-		}
-	}
-	return &Breach{"memory", strconv.FormatInt(size, 10) + unit, by}
+	return &Breach{"memory", spec.FormatSize(l.Memory), by}
 }
 
 func pidsBreach(l spec.Limits, by spec.MemoryBy) *Breach {

@@ -128,10 +128,10 @@ func (c *call) expect(t testing.TB, flag string, by spec.MemoryBy) Usage {
 	u := c.end(t)
 	switch {
 	case c.bound.Choice().By != by:
-		t.Errorf("held by %+v, want %s", c.bound.Choice(), mechanism(by))
+		t.Errorf("held by %+v, want %s", c.bound.Choice(), by.String())
 	case flag == "" && u.Breach != nil:
 		t.Errorf("%v, with a peak of %d MiB", u.Breach, u.PeakMemory/mib)
-	case flag != "" && (got.Flag != flag || u.Breach == nil || *u.Breach != got || !strings.Contains(got.String(), mechanism(by))):
+	case flag != "" && (got.Flag != flag || u.Breach == nil || *u.Breach != got || !strings.Contains(got.String(), by.String())):
 		t.Errorf("reported %q, then %v; want --%s", got, u.Breach, flag)
 	}
 	return u
