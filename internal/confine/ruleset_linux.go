@@ -44,15 +44,15 @@ type Ruleset struct {
 }
 
 // NewRuleset makes the ruleset for a spec's rules and the descriptors that the
-// command gets as its standard streams.
-func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, streams []int) (*Ruleset, error) {
+// command gets.
+func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, fds []spec.PassFD) (*Ruleset, error) {
 	rights := handledRights(h, s)
 	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: rights.FS, HandledAccessNet: rights.Net, Scoped: rights.Scope}, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", err)
 	}
 	r := &Ruleset{fd: fd, handled: rights.FS}
-	if err := r.fill(rules, s.Network.Unix, streams); err != nil {
+	if err := r.fill(rules, s.Network.Unix, fds); err != nil {
 		r.Close()
 		r.Unpin()
 		return nil, err
@@ -76,7 +76,7 @@ func handledRights(h *probe.Host, s *spec.Spec) (r probe.Rights) {
 	return r
 }
 
-func (r *Ruleset) fill(rules []spec.Grant, sockets []string, streams []int) error {
+func (r *Ruleset) fill(rules []spec.Grant, sockets []string, fds []spec.PassFD) error {
 	for _, g := range rules {
 		if err := r.grant(g, rightsOf[g.Access]); err != nil {
 			return err
@@ -89,8 +89,8 @@ func (r *Ruleset) fill(rules []spec.Grant, sockets []string, streams []int) erro
 			}
 		}
 	}
-	for _, fd := range streams {
-		r.grantStream(fd)
+	for _, fd := range fds {
+		r.grantStream(fd.From)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (r *Ruleset) grant(g spec.Grant, rights uint64) error {
 // and with it the rule, as soon as nobody holds it.
 func (r *Ruleset) release(fd int, st *unix.Stat_t) {
 	var fs unix.Statfs_t
-	if unix.Major(st.Dev) == 0 && unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.V9FS_MAGIC || fs.Type == unix.FUSE_SUPER_MAGIC) {
+	if unix.Major(st.Dev) == 0 && unix.Fstatfs(fd, &fs) == nil && probe.ForgetsInodes(&fs) {
 		r.pins = append(r.pins, fd)
 		return
 	}
@@ -169,10 +169,7 @@ func isDevice(st *unix.Stat_t) bool {
 // Close frees the ruleset once the child has entered it.
 func (r *Ruleset) Close() { _ = unix.Close(r.fd) }
 
-// Pins is the descriptors that must stay open for the rules to hold.
-func (r *Ruleset) Pins() []int { return r.pins }
-
-// Unpin closes them, once the command is gone.
+// Unpin closes the descriptors that the rules needed, once the command is gone.
 func (r *Ruleset) Unpin() {
 	for _, fd := range r.pins {
 		_ = unix.Close(fd)

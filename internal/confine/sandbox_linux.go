@@ -71,8 +71,16 @@ func (b *Sandbox) enterCgroup(l *steps) {
 	}
 }
 
+// tighten never raises a limit.
 func (b *Sandbox) tighten(l *steps) {
+	lowest := map[int]unix.Rlimit{}
 	for _, limit := range b.Rlimits {
+		now, seen := lowest[limit.Resource]
+		if !seen {
+			_ = unix.Getrlimit(limit.Resource, &now)
+		}
+		limit.Cur, limit.Max = min(limit.Cur, now.Cur), min(limit.Max, now.Max)
+		lowest[limit.Resource] = unix.Rlimit{Cur: limit.Cur, Max: limit.Max}
 		limit.set(l)
 	}
 	for _, program := range b.Extra {

@@ -128,6 +128,7 @@ type StepError struct {
 // The steps whose failures callers explain.
 const (
 	StepNamespace = "make a mount namespace"
+	StepMount     = "mount"
 	StepLandlock  = "enter the Landlock domain"
 	StepFilter    = "load the seccomp filter"
 	StepExec      = "execute"

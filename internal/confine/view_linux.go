@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/beneath"
 	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 )
@@ -30,7 +31,7 @@ type mount struct {
 }
 
 // NewView prepares the view for a spec's mounts, and is nil if there are none.
-func NewView(h *probe.Host, mounts []spec.Grant) (*View, error) {
+func NewView(h *probe.Host, mounts []spec.Grant, fds []spec.PassFD) (*View, error) {
 	if len(mounts) == 0 {
 		return nil, nil
 	}
@@ -54,7 +55,36 @@ func NewView(h *probe.Host, mounts []spec.Grant) (*View, error) {
 			m.parent.holds = true
 		}
 	}
+	for _, fd := range fds {
+		if err := leadsAround(fd, byPath); err != nil {
+			return nil, err
+		}
+	}
 	return v, nil
+}
+
+// leadsAround refuses a descriptor that would take the command back to the
+// host's own mounts, where no carve-out holds: a directory, or a file that the
+// command could open again for writing.
+func leadsAround(fd spec.PassFD, byPath map[string]*mount) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd.From, &st); err != nil {
+		return err
+	}
+	path, _ := beneath.File{FD: fd.From}.Path()
+	var nearest *mount
+	for dir := path; filepath.IsAbs(dir) && dir != "/" && nearest == nil; dir = filepath.Dir(dir) {
+		nearest = byPath[dir]
+	}
+	flags, _ := unix.FcntlInt(uintptr(fd.From), unix.F_GETFL, 0)
+	carved := nearest != nil && (nearest.Access == spec.Deny || nearest.Access == spec.Read)
+	if st.Mode&unix.S_IFMT == unix.S_IFDIR || carved && flags&unix.O_ACCMODE != unix.O_RDWR {
+		return &spec.Problem{
+			Cause:  fmt.Sprintf("cannot hold carve-outs: descriptor %d is %s, and leads around them", fd.To, spec.Quote(path)),
+			Remedy: "pass a file's contents through a pipe, and a directory by its name",
+		}
+	}
+	return nil
 }
 
 // isBlank reports whether m is a new, empty file system.
@@ -174,7 +204,7 @@ func (m *mount) open(l *steps, path string) *step {
 }
 
 func (m *mount) step(l *steps, trap uintptr, args ...uintptr) *step {
-	return l.add("mount", trap, args...).on(m.Path)
+	return l.add(StepMount, trap, args...).on(m.Path)
 }
 
 func (v *View) keep(s *step) *step {

@@ -1,7 +1,9 @@
 package filter
 
 import (
+	"encoding/binary"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -90,6 +92,14 @@ func except(exceptions []Exception) []unix.SockFilter {
 	return program
 }
 
+// Decode reads a program as the kernel lays it out. compiled is a whole number
+// of instructions.
+func Decode(compiled []byte) []unix.SockFilter {
+	program := make([]unix.SockFilter, len(compiled)/unix.SizeofSockFilter)
+	_, _ = binary.Decode(compiled, binary.NativeEndian, program)
+	return program
+}
+
 // nativeArch is what the classifier's first test compares with.
 func nativeArch() uint32 { return classifier[1].K }
 
@@ -98,6 +108,10 @@ func Number(name Name) (int, bool) {
 	nr := slices.Index(names[:], name)
 	return nr, nr >= 0 && name != ""
 }
+
+// Elsewhere reports whether a call exists, but is unknown on this architecture
+// or to the table. A profile that denies it can be shared, as it never runs.
+func Elsewhere(name string) bool { return strings.Contains(" "+foreignNames+" ", " "+name+" ") }
 
 // Names lists the calls of this architecture.
 func Names() []string {

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"errors"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -81,11 +82,24 @@ func (l *Listener) reply(c *Call, r Reply) {
 
 // Install gives the caller a copy of fd, and returns its number there.
 func (c *Call) Install(fd int, cloexec bool) (int, error) {
-	request := struct {
-		id                          uint64
-		flags, from, to, closeFlags uint32
-	}{id: c.id, from: uint32(fd)}
-	if cloexec {
+	return c.addFD(addFD{from: uint32(fd)}, cloexec)
+}
+
+// Replace puts a copy of fd in place of the caller's descriptor number.
+func (c *Call) Replace(number, fd int) error {
+	flags, _ := ReadStatus(c.Proc("fdinfo/"+strconv.Itoa(number))).Field("flags", 8)
+	_, err := c.addFD(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SETFD, from: uint32(fd), to: uint32(number)}, flags&unix.O_CLOEXEC != 0)
+	return err
+}
+
+// addFD is struct seccomp_notif_addfd.
+type addFD struct {
+	id                          uint64
+	flags, from, to, closeFlags uint32
+}
+
+func (c *Call) addFD(request addFD, cloexec bool) (int, error) {
+	if request.id = c.id; cloexec {
 		request.closeFlags = unix.O_CLOEXEC
 	}
 	for {

@@ -823,3 +823,5 @@ var names = [...]Name{
 	455: "futex_wait",
 	456: "futex_requeue",
 }
+
+const foreignNames = "statmount listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat removexattrat open_tree_attr file_getattr file_setattr listns"

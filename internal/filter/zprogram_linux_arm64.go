@@ -712,3 +712,5 @@ var names = [...]Name{
 	455: "futex_wait",
 	456: "futex_requeue",
 }
+
+const foreignNames = "statmount listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat removexattrat open_tree_attr file_getattr file_setattr listns open stat lstat poll access pipe select dup2 pause alarm fork vfork getdents rename mkdir rmdir creat link unlink symlink readlink chmod chown lchown getpgrp utime mknod uselib ustat sysfs modify_ldt _sysctl arch_prctl iopl ioperm create_module get_kernel_syms query_module getpmsg putpmsg afs_syscall tuxcall security time set_thread_area get_thread_area epoll_create epoll_ctl_old epoll_wait_old epoll_wait utimes vserver inotify_init futimesat signalfd eventfd"

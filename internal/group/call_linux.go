@@ -13,6 +13,8 @@ import (
 type Call struct {
 	Reaper *Reaper
 	Root   *Scope
+	// Survives leaves the switches unarmed until they are fired on purpose.
+	Survives bool
 
 	mu      sync.RWMutex
 	moves   map[move]*guard // a group's own entry is that of its leader
@@ -87,7 +89,7 @@ func (c *Call) scopeOfGroup(group int) *Scope {
 // the descriptors in arm before it does anything else. The group joins s.
 func (s *Scope) Lead(fork func(arm []int) (int, error)) (int, error) {
 	d, err := newDeadMan()
-	if err == nil {
+	if err == nil && !s.call.Survives {
 		err = d.arm()
 	}
 	if err != nil {
@@ -129,7 +131,7 @@ func (s *Scope) Move(process, group int, into *Scope) error {
 		err = unix.ESRCH
 	case group != process && (c.scopeOfGroup(group) != into || group == c.shared):
 		err = unix.EPERM
-	default:
+	case !c.Survives:
 		err = errors.Join(g.process.arm(), g.group.arm())
 	}
 	if err != nil {

@@ -84,12 +84,13 @@ func (s *Scope) SignalGroup(group int, sig unix.Signal) (found bool) {
 
 // Signal signals every process.
 func (s *Scope) Signal(sig unix.Signal) {
-	for _, group := range s.groups() {
+	for _, group := range s.Groups() {
 		s.SignalGroup(group, sig)
 	}
 }
 
-func (s *Scope) groups() (groups []int) {
+// Groups lists the process groups that are not empty.
+func (s *Scope) Groups() (groups []int) {
 	c := s.call
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -48,6 +48,7 @@ func (d *deadMan) alive() bool {
 
 func (d *deadMan) fire() {
 	if d != nil && d.write >= 0 {
+		_ = d.arm()
 		_ = unix.Close(d.write)
 		d.write = -1
 	}
@@ -56,8 +57,8 @@ func (d *deadMan) fire() {
 // discard frees the switch without firing it.
 func (d *deadMan) discard() {
 	if d != nil {
-		_, _ = unix.FcntlInt(uintptr(d.read), unix.F_SETFL, 0)
-		d.fire()
+		_ = d.each(unix.F_SETFL, 0)
+		_ = unix.Close(d.write)
 		_ = unix.Close(d.read)
 	}
 }

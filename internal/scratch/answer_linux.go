@@ -15,7 +15,7 @@ type Private struct {
 	Memory    SharedMemory
 	Terminals Terminals
 
-	// Dirs holds temporary files.
+	// Dirs holds temporary files, if the run has private directories.
 	Dirs *Dirs
 	// HostShm is set if the command may write to the real /dev/shm.
 	HostShm bool

@@ -73,10 +73,12 @@ func (b *builder) finish(mode Mode, narrow []setting) error {
 	if err := b.checkLinks(); err != nil {
 		return err
 	}
-	if mode != ModeHold {
-		if err := b.findProgram(); err != nil {
-			return err
-		}
+	find := b.findProgram
+	if mode == ModeHold {
+		find = b.findDriver
+	}
+	if err := find(); err != nil {
+		return err
 	}
 	b.Grants = distinct(b.Grants)
 	return b.keepNarrow(narrow)

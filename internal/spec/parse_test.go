@@ -70,9 +70,9 @@ func TestBadFlags(t *testing.T) {
 
 func TestSubcommands(t *testing.T) {
 	f := newFixture(t, "out/p.toml=ro='absent'\nallow='a.test'")
-	hold, err := Parse(ModeHold, []string{"no-such-driver"}, f.caller)
-	if err != nil || hold.Program.Path != "" {
-		t.Errorf("the driver was looked up: %v", err)
+	hold, err := Parse(ModeHold, []string{"/bin/cat"}, f.caller)
+	if err != nil || hold.Program.Path != "/bin/cat" || slices.ContainsFunc(hold.Grants, func(g Grant) bool { return strings.HasSuffix(g.Path, "/cat") }) {
+		t.Errorf("the driver must be found, and not granted: %+v, %v", hold, err)
 	}
 	broker, err := Parse(ModeBroker, f.args("--socket @/s --allow-uid 7 -p @/out/p.toml"), Caller{})
 	if err != nil || len(broker.Network.Allow) != 1 || !reflect.DeepEqual(broker.Sub, Sub{Socket: f.at("@/s"), AllowUIDs: []int{7}}) {

@@ -45,6 +45,15 @@ func (b *builder) findProgram() error {
 	return nil
 }
 
+// findDriver looks a holder's driver up on the caller's own PATH. It runs
+// unconfined, so the call is granted nothing for it.
+func (b *builder) findDriver() error {
+	driver := builder{Spec: Spec{Command: b.Command, Dir: b.Dir}, caller: b.caller, paths: b.paths}
+	err := driver.findProgram()
+	b.Program = driver.Program
+	return err
+}
+
 func (b *builder) searchPath() string {
 	if dirs, ok := b.Env.lookup("PATH", b.caller); ok {
 		return dirs

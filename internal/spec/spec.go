@@ -24,6 +24,11 @@ type Spec struct {
 	Permits       Permit
 	Waived        Guarantee
 
+	// These have no flag of their own; bubblewrap's command lines need them.
+	NoPrivateDirs bool     // no private TMPDIR or HOME
+	NewSession    bool     // the command has no controlling terminal
+	Seccomp       [][]byte // the caller's own filters, as compiled programs
+
 	Exec     bool // confine this process and exec in place
 	Explain  bool
 	StatusFD int // -1 for none

@@ -9,16 +9,17 @@ package main
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"go/format"
 	"log"
 	"os"
+	"strings"
 
 	seccomp "github.com/seccomp/libseccomp-golang"
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/filter"
 	"gosandbox/internal/filter/table"
 )
 
@@ -55,12 +56,18 @@ func generate(arch table.Arch) error {
 		fmt.Fprintf(&out, "{Code: %#02x, Jt: %d, Jf: %d, K: %#x},\n", in.Code, in.Jt, in.Jf, in.K)
 	}
 	out.WriteString("}\n\nvar names = [...]Name{\n")
+	foreign := strings.Fields(table.Newer)
 	for nr := range callCount {
 		if name, err := seccomp.ScmpSyscall(nr).GetNameByArch(target); err == nil {
 			fmt.Fprintf(&out, "%d: %q,\n", nr, name)
 		}
+		if name, err := seccomp.ScmpSyscall(nr).GetNameByArch(seccomp.ArchAMD64); err == nil {
+			if here, err := seccomp.GetSyscallFromNameByArch(name, target); err != nil || here < 0 {
+				foreign = append(foreign, name)
+			}
+		}
 	}
-	out.WriteString("}\n")
+	fmt.Fprintf(&out, "}\n\nconst foreignNames = %q\n", strings.Join(foreign, " "))
 	source, err := format.Source(out.Bytes())
 	if err != nil {
 		return err
@@ -109,10 +116,5 @@ func export(f *seccomp.ScmpFilter) ([]unix.SockFilter, error) {
 		return nil, err
 	}
 	raw, err := os.ReadFile(fmt.Sprint("/proc/self/fd/", fd))
-	if err != nil {
-		return nil, err
-	}
-	program := make([]unix.SockFilter, len(raw)/unix.SizeofSockFilter)
-	_, err = binary.Decode(raw, binary.LittleEndian, program)
-	return program, err
+	return filter.Decode(raw), err
 }

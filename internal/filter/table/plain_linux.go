@@ -2,6 +2,10 @@ package table
 
 import "gosandbox/internal/filter"
 
+// Newer is calls that libseccomp may not know yet. They are unknown to us too.
+const Newer = `statmount listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal
+	setxattrat getxattrat listxattrat removexattrat open_tree_attr file_getattr file_setattr listns`
+
 // plain lists the calls whose arguments do not matter.
 func plain() []Row {
 	return []Row{

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"gosandbox/internal/launch"
+	"gosandbox/internal/spec"
+)
+
+// subcommand is one that takes its flags from the table of options.
+type subcommand struct {
+	name    string
+	mode    spec.Mode
+	usage   string
+	summary string
+	example string
+	run     func(args []string, c spec.Caller) (launch.Result, error)
+}
+
+func subcommands() []subcommand {
+	return []subcommand{
+		{"run", spec.ModeRun, "[flags] [--] COMMAND [ARG...]", "Run a command in a sandbox", `
+gosandbox run -- make test
+gosandbox run -p node --allow registry.example.com -- npm ci
+gosandbox run --deny .env --memory 512M --timeout 5m -- ./build.sh`, run},
+		{"call-hold", spec.ModeHold, "[flags] [-- DRIVER [ARG...]]", "Open a call that other commands join", `
+gosandbox call-hold -- mdbook build`, hold},
+		{"call-join", spec.ModeJoin, "[--call HANDLE] [flags] [--] COMMAND [ARG...]", "Run a command as a member of a call", `
+gosandbox call-join -- python3 preprocess.py`, join},
+		{"egress-broker", spec.ModeBroker, "--socket PATH [--allow DEST] [--block DEST] [--log FILE]", "Make the connections of many runs", `
+gosandbox egress-broker --socket /run/user/1000/egress --allow '*.example.com'`, broker},
+		{"probe", spec.ModeProbe, "[--json] [--self-test] [flags]", "Say how this host holds each guarantee", `
+gosandbox probe
+gosandbox probe --json --deny .env --memory 1G`, probeHost},
+	}
+}

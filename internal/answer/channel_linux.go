@@ -1,0 +1,167 @@
+package answer
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/filter"
+	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
+)
+
+// A filter chain holds one listener, so a launcher inside a run has the outer
+// supervisor apply its rules. It asks over a channel that is tied to its own
+// domain. Whatever it says there can only narrow that, or end what it started.
+
+// maxNested bounds the channels, and the domains that outlive theirs.
+const maxNested = 1024
+
+type operation uint8
+
+const (
+	describe operation = iota // the policy of the asker's domain
+	enter                     // make the channel's domain, and issue its ticket
+	list                      // its processes
+	signal                    // them
+	end                       // them, and answer once they are gone
+	detach                    // let them outlive the channel
+)
+
+type request struct {
+	Op     operation
+	Policy *Policy
+	Within uint64 // the ticket of a domain to enter inside, if not the asker's own
+	Signal unix.Signal
+}
+
+type response struct {
+	Refused bool
+	Policy  *Policy
+	Ticket  uint64
+	Pids    []int
+}
+
+// channel is the supervisor's end.
+type channel struct {
+	wire.Conn[response, request]
+	asker, inner *Domain
+	ticket       uint64
+	detached     bool
+}
+
+func (d *Domain) openChannel() filter.Reply {
+	if d.channels.Load() >= maxNested {
+		return filter.Fail(unix.EAGAIN)
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return filter.Fail(err)
+	}
+	d.channels.Add(1)
+	ch := &channel{asker: d}
+	ch.FD = pair[0]
+	go ch.serve()
+	return filter.Give(pair[1], true)
+}
+
+func (ch *channel) serve() {
+	for {
+		r, err := ch.Receive()
+		if err != nil || ch.Send(ch.handle(r)) != nil {
+			break
+		}
+	}
+	ch.Close()
+	s := ch.asker.supervisor
+	switch {
+	case ch.inner == nil:
+		s.channels.Add(-1)
+	case ch.detached && len(ch.inner.Scope.Groups()) > 0:
+		s.mu.Lock()
+		s.detached = append(s.detached, ch.ticket)
+		s.mu.Unlock()
+	default: // which is also how a nested run ends when its launcher is killed
+		s.retire(ch.ticket)
+	}
+}
+
+func (ch *channel) handle(r *request) *response {
+	switch {
+	case r.Op == describe:
+		p := ch.asker.policy
+		return &response{Policy: &Policy{Spec: p.Spec, Tmp: p.Tmp, Home: p.Home, Mounts: p.Mounts}}
+	case r.Op == enter && ch.inner == nil && r.Policy != nil && wellFormed(r.Policy.Spec):
+		return ch.enter(r)
+	case ch.inner == nil:
+		return &response{Refused: true}
+	case r.Op == list:
+		return &response{Pids: ch.inner.Scope.Pids()}
+	case r.Op == signal:
+		ch.inner.Scope.Signal(r.Signal)
+	case r.Op == end:
+		ch.inner.Scope.End()
+	case r.Op == detach:
+		ch.detached = true
+	}
+	return &response{}
+}
+
+// wellFormed checks what our code takes for granted in a spec that we resolved.
+func wellFormed(s *spec.Spec) bool { return s != nil && !slices.Contains(s.Network.Unix, "") }
+
+func (ch *channel) enter(r *request) *response {
+	parent := ch.asker
+	if r.Within != 0 {
+		if parent = parent.redeem(r.Within); parent == nil {
+			return &response{Refused: true}
+		}
+	}
+	parent.retireEmpty()
+	ch.inner, ch.ticket = parent.Nest(*r.Policy), rand.Uint64()|1
+	parent.mu.Lock()
+	defer parent.mu.Unlock()
+	if parent.byTicket == nil {
+		parent.byTicket = map[uint64]*Domain{}
+	}
+	parent.byTicket[ch.ticket] = ch.inner
+	return &response{Ticket: ch.ticket}
+}
+
+// redeem is a ticket's domain, if that is nested in d.
+func (d *Domain) redeem(ticket uint64) *Domain {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if inner := d.byTicket[ticket]; inner != nil && inner != d && d.Scope.Contains(inner.Scope) {
+		return inner
+	}
+	return nil
+}
+
+// retire ends a domain's processes, and only then drops its rules.
+func (s *supervisor) retire(ticket uint64) {
+	s.mu.Lock()
+	inner := s.byTicket[ticket]
+	delete(s.byTicket, ticket)
+	s.mu.Unlock()
+	inner.Scope.End()
+	inner.Close()
+	s.channels.Add(-1)
+}
+
+func (s *supervisor) retireEmpty() {
+	var empty []uint64
+	s.mu.Lock()
+	s.detached = slices.DeleteFunc(s.detached, func(ticket uint64) bool {
+		gone := len(s.byTicket[ticket].Scope.Groups()) == 0
+		if gone {
+			empty = append(empty, ticket)
+		}
+		return gone
+	})
+	s.mu.Unlock()
+	for _, ticket := range empty {
+		s.retire(ticket)
+	}
+}

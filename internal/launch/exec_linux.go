@@ -1,0 +1,67 @@
+package launch
+
+import (
+	"slices"
+
+	"gosandbox/internal/answer"
+	"gosandbox/internal/confine"
+	"gosandbox/internal/egress"
+	"gosandbox/internal/filter"
+	"gosandbox/internal/memory"
+	"gosandbox/internal/probe"
+	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
+)
+
+// execInPlace confines this process and becomes the command. It returns only if
+// that failed.
+func execInPlace(r Request) error {
+	c, child, err := unsupervised(r)
+	if err != nil {
+		return err
+	}
+	var handOver func(listener int) error
+	if child.Sandbox.Listen {
+		send, err := egress.HandOver(r.Spec.Network)
+		if err != nil {
+			return err
+		}
+		handOver = func(listener int) error { return send(listener, wire.Encode(r.Spec)) }
+	}
+	return c.diagnose(child.Exec(handOver))
+}
+
+// unsupervised prepares a command that nobody will watch.
+func unsupervised(r Request) (c *call, child *confine.Child, err error) {
+	c = &call{Request: r, supervisor: &supervisor{host: probe.Look()}}
+	if err := c.host.Holds(false); err != nil {
+		return nil, nil, err
+	}
+	if err := checkFDs(c); err != nil {
+		return nil, nil, err
+	}
+	if c.files, err = r.Spec.Files(); err != nil {
+		return nil, nil, err
+	}
+	if c.bound, err = memory.Open(r.Spec.Limits, true); err != nil {
+		return nil, nil, err
+	}
+	if c.bound != nil && c.bound.Choice().Note != "" {
+		r.Say(c.bound.Choice().Note)
+	}
+	child, actions, err := c.confined(c.ownCommand(r))
+	if err != nil {
+		return nil, nil, err
+	}
+	exceptions := answer.Unsupervised(actions, c.host, r.Spec)
+	box := child.Sandbox
+	box.Filter, box.Listen, box.Shield = actions.Program(exceptions...), slices.Contains(actions[:], filter.Trap), false
+	child.Group.DieWithParent = r.Spec.DieWithParent
+	if len(r.Spec.Network.Unix) > 0 && !box.Listen && !c.host.Has(probe.NamedSockets) {
+		return nil, nil, &spec.Problem{Cause: "--unix needs a supervisor below Landlock ABI 9", Remedy: "leave out --exec"}
+	}
+	return c, child, nil
+}
+
+// Adopt is how a broker answers the socket calls of a run under --exec.
+func Adopt(listener int, policy []byte, gate egress.Gate) { answer.Adopt(listener, policy, gate) }

@@ -1,0 +1,134 @@
+package launch
+
+import (
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/group"
+	"gosandbox/internal/spec"
+)
+
+// Hold opens a call that others join, and ends it when its driver ends. With no
+// driver it gives announce the handle, and holds until stdin closes.
+func Hold(r Request, announce func(handle string) error) (Result, error) {
+	s, err := newSupervisor()
+	if err != nil {
+		return Result{}, err
+	}
+	r.Spec.Env = r.Spec.Env.Pin(r.Caller.Env)
+	h := &holder{call: &call{Request: r}}
+	if err := h.open(s); err != nil {
+		return h.abandon(err)
+	}
+	var status unix.WaitStatus
+	finish := func() bool { return false }
+	if len(r.Spec.Command) == 0 {
+		status, err = h.holdAlone(announce)
+	} else {
+		attendant := group.Attend()
+		status, err = h.drive(attendant)
+		finish = attendant.Finish
+	}
+	if err != nil {
+		return h.abandon(err)
+	}
+	h.shut()
+	hadTerminal := finish()
+	result := h.close(status)
+	result.HadTerminal = hadTerminal
+	return result, nil
+}
+
+// holder starts each member itself, on its joiner's behalf. It is then their
+// ancestor, which reaping and Yama ask for, and a join has nothing to set up.
+type holder struct {
+	*call
+	door *door
+
+	mu      sync.Mutex
+	closed  bool
+	members sync.WaitGroup // whose joiners have not had their answer
+}
+
+func (h *holder) open(s *supervisor) (err error) {
+	if err := s.open(h.call); err != nil {
+		return err
+	}
+	if err := h.vet(); err != nil {
+		return err
+	}
+	if h.door, err = openDoor(h.tmp); err != nil {
+		return err
+	}
+	s.reaper.Background()
+	return nil
+}
+
+// admitAll starts letting members in.
+func (h *holder) admitAll(pid int) {
+	report(h.Spec.StatusFD, startEvent{"start", pid})
+	h.watch()
+	go h.door.serve(h.admit)
+}
+
+// drive runs the driver, unconfined, to its end.
+func (h *holder) drive(attendant *group.Attendant) (unix.WaitStatus, error) {
+	env := slices.DeleteFunc(slices.Clone(h.Caller.Env), func(entry string) bool {
+		return strings.HasPrefix(entry, spec.CallVar+"=")
+	})
+	driver, err := h.startDriver(h.Spec.Program, append(env, spec.CallVar+"="+h.door.handle), attendant.Stopped)
+	if err != nil {
+		return 0, err
+	}
+	job := h.job(driver)
+	h.also = job.Signal
+	attendant.Follow(job)
+	release([]spec.PassFD{{From: unix.Stdin}, {From: unix.Stdout}}, h.Spec.StatusFD)
+	h.admitAll(driver.Pid)
+	return h.reaper.Wait(driver), nil
+}
+
+// holdAlone holds until stdin closes, a signal comes or a limit ends the call.
+func (h *holder) holdAlone(announce func(string) error) (unix.WaitStatus, error) {
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	end := func(sig unix.Signal) {
+		select {
+		case ended <- sig:
+		default:
+		}
+	}
+	h.also = func(sig unix.Signal) {
+		if sig == unix.SIGKILL || len(h.tree.Pids()) == 0 {
+			end(0)
+		}
+	}
+	h.admitAll(unix.Getpid())
+	if err := announce(h.door.handle); err != nil {
+		return 0, err
+	}
+	release([]spec.PassFD{{From: unix.Stdout}}, h.Spec.StatusFD)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		end(0)
+	}()
+	return unix.WaitStatus((<-ended).(unix.Signal)), nil // that of a process which it killed
+}
+
+// shut ends the call: nobody else gets in, and those who did are killed and told.
+func (h *holder) shut() {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	h.door.close()
+	h.stop()
+	if !h.lingers() {
+		h.members.Wait()
+	}
+}

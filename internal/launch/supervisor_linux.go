@@ -1,0 +1,81 @@
+package launch
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/answer"
+	"gosandbox/internal/confine"
+	"gosandbox/internal/env"
+	"gosandbox/internal/group"
+	"gosandbox/internal/probe"
+	"gosandbox/internal/spec"
+)
+
+// supervisor is this process, as the parent of commands.
+type supervisor struct {
+	host   *probe.Host
+	reaper *group.Reaper
+
+	// These are set if we are inside a run, whose supervisor then does the answering.
+	outer     *answer.Outer
+	enclosing *answer.Policy
+	usage     group.Usage
+}
+
+func newSupervisor() (s *supervisor, err error) {
+	confine.Inherited()
+	env.Wipe()
+	s = &supervisor{host: probe.Look()}
+	if s.outer, err = answer.DialOuter(); err == nil && s.outer != nil {
+		s.enclosing, err = s.outer.Describe()
+	}
+	if err == nil {
+		err = s.host.Holds(s.outer == nil)
+	}
+	if err == nil {
+		s.reaper, err = group.NewReaper()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.outer != nil {
+		s.reaper.Account = func(int) *group.Usage { return &s.usage }
+	} else if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		// Inside a run we stay dumpable, for the outer supervisor to read.
+		return nil, fmt.Errorf("cannot shield the supervisor: %w", err)
+	}
+	return s, nil
+}
+
+// command is what a command takes from whoever asked for it.
+type command struct {
+	fds     []spec.PassFD
+	inherit confine.Inheritance
+}
+
+func (*supervisor) ownCommand(r Request) command {
+	return command{passed(r.Spec, func(fd int) int { return fd }), confine.Inherited()}
+}
+
+// passed lists a command's descriptors. ours is our number for one of the caller's.
+func passed(s *spec.Spec, ours func(int) int) (fds []spec.PassFD) {
+	for stream := range 3 {
+		if !slices.ContainsFunc(s.PassFDs, func(fd spec.PassFD) bool { return fd.To == stream }) {
+			fds = append(fds, spec.PassFD{From: ours(stream), To: stream})
+		}
+	}
+	for _, fd := range s.PassFDs {
+		fds = append(fds, spec.PassFD{From: ours(fd.From), To: fd.To})
+	}
+	return fds
+}
+
+const queuedBytes = unix.TIOCINQ
+
+func pipe() (ends [2]int, err error) {
+	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	return ends, err
+}

@@ -1,0 +1,146 @@
+package launch
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/answer"
+	"gosandbox/internal/confine"
+	"gosandbox/internal/filter"
+	"gosandbox/internal/group"
+	"gosandbox/internal/spec"
+)
+
+// tree is a call's processes, and the way to start the first.
+type tree interface {
+	processes
+	Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error)
+}
+
+// plant makes the call's tree, under rules, which are nil for a holder.
+func (c *call) plant(rules *confine.Ruleset) error {
+	p := answer.Policy{Spec: c.Spec, Tmp: c.tmp, Home: c.home, Mounts: c.files.Mounts, Holder: rules == nil}
+	if rules != nil {
+		p.Writable = rules.Writable
+	}
+	if c.outer != nil {
+		return c.plantNested(p)
+	}
+	t := &ownTree{call: c, rules: rules, served: make(chan struct{})}
+	if c.holder != nil {
+		t.domain = c.holder.tree.(*ownTree).domain.Nest(p)
+	} else {
+		all := group.NewCall(c.reaper)
+		all.Survives = c.Spec.Waived&spec.GuaranteeTeardown != 0
+		var err error
+		if t.domain, err = answer.NewDomain(c.host, all, c.dirs, p); err != nil {
+			return err
+		}
+	}
+	t.Scope, c.tree = t.domain.Scope, t
+	return nil
+}
+
+// ownTree is processes whose calls we answer.
+type ownTree struct {
+	*group.Scope
+	call   *call
+	domain *answer.Domain
+	rules  *confine.Ruleset
+	served chan struct{} // closed when the last has gone
+	shared int           // the group, if it is the one that members share
+}
+
+func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error) {
+	trapping, watcher := actions, t.call.observer()
+	if watcher != nil {
+		trapping = answer.Observed(actions)
+	}
+	child.Sandbox.Filter, child.Sandbox.Listen = trapping.Program(), true
+	started := confine.Started{Listener: -1}
+	fork := func(g confine.Group) (_ int, err error) {
+		child.Group = g
+		started, err = child.Start()
+		return started.Pid, err
+	}
+	first, err := t.call.reaper.Start(func() (int, error) {
+		// Only a group can be killed at a stroke, so a member with limits has its own.
+		if t.call.holder == nil || t.call.limited() {
+			return t.Lead(func(arm []int) (int, error) {
+				return fork(confine.Group{Lead: true, Session: t.call.Spec.NewSession, Arm: arm})
+			})
+		}
+		return t.Join(confine.Anchor, func(shared int, mark uint64) (int, error) {
+			t.shared = shared
+			return fork(confine.Group{Join: shared, Mark: mark})
+		})
+	}, stopped)
+	go func() {
+		defer close(t.served)
+		if started.Listener >= 0 {
+			t.domain.Serve(started, actions, watcher)
+		}
+	}()
+	return first, err
+}
+
+func (t *ownTree) Reaped() time.Duration { return t.Usage.CPU() }
+func (t *ownTree) Peak() int64           { return t.Usage.Peak() }
+func (t *ownTree) SharedMemory() []int   { return t.domain.SharedMemory() }
+func (t *ownTree) Detach()               {}
+
+func (t *ownTree) Release() {
+	<-t.served
+	t.domain.Close()
+	t.rules.Unpin()
+}
+
+func (t *ownTree) Member(pid int) (int, func(unix.Signal)) {
+	if t.shared != 0 {
+		pid = t.shared
+	}
+	return pid, func(sig unix.Signal) { t.SignalGroup(pid, sig) }
+}
+
+// nestedTree is processes whose calls the supervisor of an outer run answers.
+type nestedTree struct {
+	*answer.Outer
+	call *call
+}
+
+func (c *call) plantNested(p answer.Policy) (err error) {
+	t, within := &nestedTree{c.outer, c}, uint64(0)
+	if c.holder != nil {
+		within = c.outer.Ticket
+		if t.Outer, err = answer.DialOuter(); err != nil {
+			return err
+		}
+	}
+	c.tree = t
+	return t.Enter(p, within)
+}
+
+func (t *nestedTree) Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error) {
+	child.Sandbox.Filter = answer.Nested(actions).Program()
+	child.Group = confine.Group{Lead: true, Session: t.call.Spec.NewSession, Ticket: t.Ticket}
+	return t.call.reaper.Start(func() (int, error) {
+		started, err := child.Start()
+		return started.Pid, err
+	}, stopped)
+}
+
+func (t *nestedTree) Reaped() time.Duration { return t.call.usage.CPU() }
+func (t *nestedTree) Peak() int64           { return t.call.usage.Peak() }
+func (t *nestedTree) SharedMemory() []int   { return nil }
+func (t *nestedTree) Kill()                 { t.Outer.End() }
+
+// End reaps meanwhile, since the orphans are ours and the supervisor waits for them.
+func (t *nestedTree) End() {
+	t.call.reaper.Background()
+	t.Outer.End()
+}
+
+func (t *nestedTree) Release() { t.Close() }
+
+func (t *nestedTree) Member(pid int) (int, func(unix.Signal)) { return pid, t.Signal }

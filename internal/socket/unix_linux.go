@@ -1,0 +1,154 @@
+package socket
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/beneath"
+	"gosandbox/internal/filter"
+)
+
+// peer is what a UNIX address names, as the caller sees it.
+type peer struct {
+	key
+	name string  // a canonical path, or an abstract name after @
+	dial address // leads to this very file, for as long as file is open
+	file beneath.File
+}
+
+func findPeer(c beneath.Caller, a address) (*peer, error) {
+	name, abstract := a.unixName()
+	switch {
+	case name == "" || len(a) > unix.SizeofSockaddrUnix:
+		return nil, unix.EINVAL
+	case abstract:
+		return &peer{key{name: name}, name, a, beneath.File{FD: -1}}, nil
+	}
+	file, err := c.Resolve(unix.AT_FDCWD, name, true)
+	if err != nil {
+		return nil, err
+	}
+	place, err := c.Locate(file)
+	if err == nil {
+		err = c.Check()
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &peer{key{file: beneath.IDOf(&place.Stat)}, place.Path, pathAddress(file.Link()), file}, nil
+}
+
+// grants reports whether --unix names a socket, or a directory above it.
+func (r *Rules) grants(name string) bool {
+	return slices.ContainsFunc(r.Unix, func(granted string) bool {
+		return name == granted || granted[0] == '/' && strings.HasPrefix(name, strings.TrimSuffix(granted, "/")+"/")
+	})
+}
+
+// grantsAbstract reports whether only we can make this connection: Landlock has
+// no rule for an abstract name.
+func (r *Rules) grantsAbstract(a address) bool {
+	name, abstract := a.unixName()
+	return abstract && !r.every(func(level *Rules) bool { return !level.grants(name) })
+}
+
+// mayReach judges a socket that owner bound, or, if that is nil, an outsider.
+func (r *Rules) mayReach(name string, owner *Rules) bool {
+	return r.every(func(level *Rules) bool { return level.unixWaived || level.contains(owner) || level.grants(name) })
+}
+
+func (r *Rules) connectUnix(c beneath.Caller, s *sock, to address) filter.Reply {
+	if to.family() == unix.AF_UNSPEC {
+		return filter.Fail(to.call(unix.SYS_CONNECT, s.fd))
+	}
+	p, err := findPeer(c, to)
+	if err != nil {
+		return filter.Fail(err)
+	}
+	attempt := func(s *sock) (blocks bool, err error) {
+		var owner *Rules
+		for _, l := range r.listeners.at(p.key) {
+			if l.alive() {
+				owner = l.owner
+			}
+		}
+		if !r.mayReach(p.name, owner) {
+			return false, p.refusal(s)
+		}
+		if blocks, err = s.connectOnce(p.dial); err == nil && s.option(unix.SO_TYPE) != unix.SOCK_DGRAM {
+			r.vault.release(s)
+		}
+		return blocks, err
+	}
+	answer := func(err error) filter.Reply {
+		p.file.Close()
+		if err == unix.EACCES || err == unix.EPERM {
+			return filter.Deny(err.(unix.Errno), p.name)
+		}
+		return filter.Fail(err)
+	}
+	blocks, err := attempt(s)
+	if !blocks || err != unix.EAGAIN {
+		return answer(err)
+	}
+	// The backlog is full, and no event says when that ends.
+	return s.later(func(s *sock) filter.Reply {
+		failure := s.wait(c.Call, unix.SO_SNDTIMEO, func() bool {
+			time.Sleep(time.Millisecond)
+			_, err = attempt(s)
+			return err != unix.EAGAIN
+		})
+		if failure != nil && failure != errTimedOut {
+			err = failure
+		}
+		return answer(err)
+	})
+}
+
+// refusal is the error that Landlock gives. A socket on which nobody listens is
+// just that, so that a server can replace the one that an earlier run left.
+func (p *peer) refusal(s *sock) error {
+	switch kind := s.option(unix.SO_TYPE); {
+	case kind != unix.SOCK_DGRAM && s.relay == nil && p.knock(kind) == unix.ECONNREFUSED:
+		return unix.ECONNREFUSED
+	case p.file.FD < 0:
+		return unix.EPERM
+	}
+	return unix.EACCES
+}
+
+// knock tells whether anybody listens, without their noticing. For a socket that
+// is connected already, connect gives EISCONN only after it has found a listener.
+func (p *peer) knock(kind int) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = unix.Close(pair[0]), unix.Close(pair[1]) }()
+	return p.dial.call(unix.SYS_CONNECT, pair[0])
+}
+
+// listenUnix listens, and records where. The socket's name may by now lead to a
+// stranger's file: it is the command's only if our listen is what wakes it.
+func (r *Rules) listenUnix(c beneath.Caller, s *sock) error {
+	if r.kernelJudges() && r.host.CanTake && r.every(func(level *Rules) bool { return len(level.Unix) == 0 }) {
+		return unix.Listen(s.fd, c.Int(1))
+	}
+	p, err := findPeer(c, localAddress(s.fd))
+	if err != nil {
+		return unix.Listen(s.fd, c.Int(1))
+	}
+	kind := s.option(unix.SO_TYPE)
+	asleep := s.option(unix.SO_ACCEPTCONN) == 0 && p.knock(kind) == unix.ECONNREFUSED
+	if err = unix.Listen(s.fd, c.Int(1)); err == nil && asleep {
+		if woken := p.knock(kind); woken == unix.EISCONN || woken == unix.EAGAIN {
+			return r.listeners.add(p.key, s, &listener{owner: r, pin: p.file.FD})
+		}
+	}
+	p.file.Close()
+	return err
+}

@@ -1,0 +1,127 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// version opens each message, and changes whenever a message's type does.
+	version = 1
+	header  = 8
+
+	// MaxMessage is above the kernel's limit on arguments and environment.
+	MaxMessage = 16 << 20
+	// MaxFDs is how many descriptors can go with one message.
+	MaxFDs = 250
+)
+
+// Conn is one end of a UNIX stream socket, on which we send Out and receive In.
+// It blocks in the kernel: the runtime's poller would cost a launch its set-up.
+type Conn[Out, In any] struct {
+	FD int
+
+	sending sync.Mutex
+}
+
+// Send sends one message, with copies of fds.
+func (c *Conn[Out, In]) Send(message *Out, fds ...int) error {
+	body := Encode(message)
+	if len(body) > MaxMessage || len(fds) > MaxFDs {
+		return fmt.Errorf("a request may hold %d MiB and %d descriptors", MaxMessage>>20, MaxFDs)
+	}
+	data := binary.LittleEndian.AppendUint32(make([]byte, 0, header+len(body)), version)
+	data = append(binary.LittleEndian.AppendUint32(data, uint32(len(body))), body...)
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	for len(data) > 0 {
+		n, err := unix.SendmsgN(c.FD, data, rights, nil, unix.MSG_NOSIGNAL)
+		if err == nil {
+			data, rights = data[n:], nil
+		} else if err != unix.EINTR {
+			return err
+		}
+	}
+	return nil
+}
+
+// Receive waits for one message. Descriptors that come with it are dropped.
+func (c *Conn[Out, In]) Receive() (*In, error) {
+	message, _, err := c.receive(nil)
+	return message, err
+}
+
+// ReceiveFDs waits for one message and its descriptors.
+func (c *Conn[Out, In]) ReceiveFDs() (*In, []int, error) {
+	return c.receive(make([]byte, unix.CmsgSpace(4*MaxFDs)))
+}
+
+func (c *Conn[Out, In]) receive(control []byte) (message *In, fds []int, err error) {
+	var head [header]byte
+	got, used := 0, 0
+	for err = unix.EINTR; err == unix.EINTR; {
+		got, used, _, _, err = unix.Recvmsg(c.FD, head[:], control, receiveFlags)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if parts, _ := syscall.ParseSocketControlMessage(control[:used]); len(parts) > 0 {
+		fds, _ = syscall.ParseUnixRights(&parts[0])
+	}
+	if message, err = c.finish(head, got); err != nil {
+		CloseAll(fds)
+		return nil, nil, err
+	}
+	return message, fds, nil
+}
+
+func (c *Conn[Out, In]) finish(head [header]byte, got int) (*In, error) {
+	if _, err := io.ReadFull(reader(c.FD), head[got:]); err != nil {
+		return nil, err
+	}
+	size := binary.LittleEndian.Uint32(head[4:])
+	if binary.LittleEndian.Uint32(head[:]) != version || size > MaxMessage {
+		return nil, ErrMalformed
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(reader(c.FD), body); err != nil {
+		return nil, err
+	}
+	message := new(In)
+	return message, Decode(body, message)
+}
+
+// Close closes our end.
+func (c *Conn[Out, In]) Close() { _ = unix.Close(c.FD) }
+
+// CloseAll closes descriptors.
+func CloseAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}
+
+type reader int
+
+func (r reader) Read(p []byte) (int, error) {
+	for {
+		switch n, err := unix.Read(int(r), p); {
+		case err == unix.EINTR:
+		case err != nil:
+			return 0, err
+		case n == 0:
+			return 0, io.EOF
+		default:
+			return n, nil
+		}
+	}
+}
