@@ -16,6 +16,14 @@ type Choice struct {
 	Note   string        // a line for the user if the mechanism is weaker than asked
 }
 
+// Mechanism names the choice as --memory-by does, or is "none".
+func (c Choice) Mechanism() string {
+	if c.By == spec.ByAuto {
+		return "none"
+	}
+	return c.By.String()
+}
+
 // Plan says which mechanism would hold the limits, and changes nothing. inPlace
 // means that no supervisor stays to watch. Its errors are *spec.Problem.
 func Plan(l spec.Limits, inPlace bool) (Choice, error) {

@@ -18,7 +18,7 @@ func TestPlan(t *testing.T) {
 		inPlace       bool
 		with, without string // the mechanism, or the start of the refusal, with and without a cgroup
 	}{
-		{limits{Timeout: time.Second, MemoryBy: spec.ByCgroup}, false, "auto", "auto"},
+		{limits{Timeout: time.Second, MemoryBy: spec.ByCgroup}, false, "none", "none"},
 		{limits{Memory: 1}, false, "cgroup", "watch"},
 		{limits{Pids: 1, CPUTime: 1}, false, "cgroup", "watch"},
 		{limits{CPUs: 1}, false, "cgroup", "--cpus needs a delegated cgroup: no luck"},
@@ -43,7 +43,7 @@ func TestPlan(t *testing.T) {
 				}
 				continue
 			}
-			got := p.choice.By.String()
+			got := p.choice.Mechanism()
 			if p.choice.Note != "" {
 				got += ", noted"
 			}
