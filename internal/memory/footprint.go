@@ -33,7 +33,7 @@ type memoryFiles map[fileID]int64
 
 func (m memoryFiles) add(st *unix.Stat_t) {
 	if st.Blocks > 0 {
-		m[fileID{uint64(st.Dev), st.Ino}] = st.Blocks * 512
+		m[fileID{uint64(st.Dev), st.Ino}] = st.Blocks * 512 //nolint:unconvert // Dev is 32 bits on macOS
 	}
 }
 
