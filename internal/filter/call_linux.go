@@ -33,8 +33,8 @@ func (c *Call) receive() bool {
 	}
 	c.id, c.Tid, c.data = n.id, int(n.tid), n.data
 	c.Args = *(*[6]uint64)(unsafe.Pointer(&n.data[offsetArgs/4]))
-	c.Class = Class(run(classifier[:], &c.data))
-	if nr := c.Number(); n.data[offsetArch/4] == nativeArch() && nr < uintptr(len(names)) {
+	c.Class = classify(&c.data)
+	if nr := c.Number(); n.data[offsetArch/4] == nativeArch && nr < uintptr(len(names)) {
 		c.Name = names[nr]
 	}
 	return true

@@ -34,33 +34,9 @@ type Exception struct {
 	First uint32
 }
 
-// Offsets in struct seccomp_data.
-const (
-	offsetNumber = 0
-	offsetArch   = 4
-	offsetArgs   = 16
-)
-
-const (
-	opLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-	opAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
-	opJump    = unix.BPF_JMP | unix.BPF_JA
-	opEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-	opAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
-	opAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
-	opReturn  = unix.BPF_RET | unix.BPF_K
-)
-
 // Program makes the seccomp program that takes these actions.
 func (a *Actions) Program(exceptions ...Exception) []unix.SockFilter {
-	program := slices.Grow(except(exceptions), len(classifier))
-	for _, in := range classifier {
-		if in.Code == opReturn {
-			in.K = uint32(a[in.K])
-		}
-		program = append(program, in)
-	}
-	return program
+	return slices.Insert(layOut(nodes[:], spans[:], nativeArch, a), 0, except(exceptions)...)
 }
 
 // Only makes a program that allows all but the exceptions, to be stacked on
@@ -76,7 +52,7 @@ func except(exceptions []Exception) []unix.SockFilter {
 	// Another ABI's call may have the same number.
 	program := []unix.SockFilter{
 		{Code: opLoad, K: offsetArch},
-		{Code: opEqual, K: nativeArch(), Jt: 1},
+		{Code: opEqual, K: nativeArch, Jt: 1},
 		{Code: opReturn, K: uint32(Refuse(unix.ENOSYS))},
 	}
 	for _, e := range exceptions {
@@ -100,9 +76,6 @@ func Decode(compiled []byte) []unix.SockFilter {
 	return program
 }
 
-// nativeArch is what the classifier's first test compares with.
-func nativeArch() uint32 { return classifier[1].K }
-
 // Number is the number of the named call on this architecture.
 func Number(name Name) (int, bool) {
 	nr := slices.Index(names[:], name)
@@ -122,28 +95,4 @@ func Names() []string {
 		}
 	}
 	return all
-}
-
-// data is struct seccomp_data, as the words that a program loads.
-type data [16]uint32
-
-// run evaluates a program made of the instructions that we emit.
-func run(program []unix.SockFilter, d *data) uint32 {
-	var a uint32
-	for pc := 0; ; pc++ {
-		switch in := program[pc]; {
-		case in.Code == opReturn:
-			return in.K
-		case in.Code == opLoad:
-			a = d[in.K/4]
-		case in.Code == opAnd:
-			a &= in.K
-		case in.Code == opJump:
-			pc += int(in.K)
-		case in.Code == opEqual && a == in.K, in.Code == opAtLeast && a >= in.K, in.Code == opAnyOf && a&in.K != 0:
-			pc += int(in.Jt)
-		default:
-			pc += int(in.Jf)
-		}
-	}
 }

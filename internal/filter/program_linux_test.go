@@ -18,7 +18,7 @@ import (
 
 // checkedIn reads an architecture's generated file, so that every host checks
 // the programs of all.
-func checkedIn(t *testing.T, arch string) (program []unix.SockFilter, names map[int]string) {
+func checkedIn(t *testing.T, arch string) (nodes, spans [][]uint32, names map[int]string) {
 	t.Helper()
 	file, err := parser.ParseFile(token.NewFileSet(), "zprogram_linux_"+arch+".go", nil, 0)
 	if err != nil {
@@ -34,16 +34,22 @@ func checkedIn(t *testing.T, arch string) (program []unix.SockFilter, names map[
 	elements := func(decl int) []ast.Expr {
 		return file.Decls[decl].(*ast.GenDecl).Specs[0].(*ast.ValueSpec).Values[0].(*ast.CompositeLit).Elts
 	}
-	for _, e := range elements(1) {
-		field := func(i int) uint64 { return number(e.(*ast.CompositeLit).Elts[i].(*ast.KeyValueExpr).Value) }
-		program = append(program, unix.SockFilter{Code: uint16(field(0)), Jt: uint8(field(1)), Jf: uint8(field(2)), K: uint32(field(3))})
+	rows := func(decl int) (all [][]uint32) {
+		for _, e := range elements(decl) {
+			var row []uint32
+			for _, field := range e.(*ast.CompositeLit).Elts {
+				row = append(row, uint32(number(field)))
+			}
+			all = append(all, row)
+		}
+		return all
 	}
 	names = map[int]string{}
-	for _, e := range elements(2) {
+	for _, e := range elements(3) {
 		entry := e.(*ast.KeyValueExpr)
 		names[int(number(entry.Key))], _ = strconv.Unquote(entry.Value.(*ast.BasicLit).Value)
 	}
-	return program, names
+	return rows(2), rows(1), names
 }
 
 func classOf(rows []table.Row, args [6]uint64) filter.Class {
@@ -71,25 +77,54 @@ func nearMatch(rng *rand.Rand, tests []table.Test) (args [6]uint64) {
 	return args
 }
 
+// identity gives each class an action of its own.
+func identity() *filter.Actions {
+	var a filter.Actions
+	for class := range a {
+		a[class] = filter.Action(class)
+	}
+	return &a
+}
+
 func TestProgramsBehaveAsTheTable(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	// Where classes act alike, tests are left out. Try many ways of that.
+	policies := []*filter.Actions{identity()}
+	for i := range 12 {
+		var a filter.Actions
+		for class := range filter.Classes {
+			a[class] = filter.Action(rng.IntN(2 + i/3))
+		}
+		policies = append(policies, &a)
+	}
 	for _, arch := range table.Arches() {
-		program, names := checkedIn(t, arch.Name)
+		nodes, spans, names := checkedIn(t, arch.Name)
+		var programs [][]unix.SockFilter
+		for _, a := range policies {
+			programs = append(programs, filter.LayOut(nodes, spans, arch.Audit, a))
+		}
+		check := func(audit uint32, nr int, args [6]uint64, want filter.Class) {
+			for i, program := range programs {
+				if got := filter.Run(program, audit, nr, args); got != policies[i][want] {
+					t.Fatalf("%s, policy %d: call %d %s%#x gets action %d, but its class is %d; run make generate", arch.Name, i, nr, names[nr], args, got, want)
+				}
+			}
+			if got := filter.Classify(audit, nr, args); arch.Name == runtime.GOARCH && got != want {
+				t.Fatalf("the supervisor takes call %d %s%#x for class %d, not %d", nr, names[nr], args, got, want)
+			}
+		}
 		all := table.Rows(arch)
-		rng := rand.New(rand.NewPCG(1, 2))
 		for nr := range 600 {
 			rows := slices.DeleteFunc(slices.Clone(all), func(r table.Row) bool { return !slices.Contains(r.Calls, names[nr]) })
 			for _, row := range append(rows, table.Row{}) {
 				for range 10 + 1000*len(row.Tests) {
 					args := nearMatch(rng, row.Tests)
-					if got, want := filter.Class(filter.Run(program, arch.Audit, nr, args)), classOf(rows, args); got != want {
-						t.Fatalf("%s: %s%#x is class %d, the table says %d; run make generate", arch.Name, names[nr], args, got, want)
-					}
+					check(arch.Audit, nr, args, classOf(rows, args))
 				}
 			}
 			const x32 = 0x40000000
-			if filter.Run(program, unix.AUDIT_ARCH_I386, nr, [6]uint64{}) != 0 || filter.Run(program, arch.Audit, nr|x32, [6]uint64{}) != 0 {
-				t.Fatalf("%s: call %d of a foreign ABI is not unknown", arch.Name, nr)
-			}
+			check(unix.AUDIT_ARCH_I386, nr, [6]uint64{}, filter.Unknown)
+			check(arch.Audit, nr|x32, [6]uint64{}, filter.Unknown)
 		}
 	}
 }
@@ -99,7 +134,7 @@ func TestExceptionsComeFirst(t *testing.T) {
 	arch := arches[slices.IndexFunc(arches, func(a table.Arch) bool { return a.Name == runtime.GOARCH })].Audit
 	own := filter.Exception{Number: unix.SYS_KILL, First: 42, Action: filter.Allow}
 	denied := filter.Exception{Number: unix.SYS_UNAME, Action: filter.Refuse(unix.EPERM)}
-	main, stacked := filter.Identity().Program(own, denied), filter.Only(denied)
+	main, stacked := identity().Program(own, denied), filter.Only(denied)
 	for _, c := range []struct {
 		program []unix.SockFilter
 		arch    uint32
@@ -114,7 +149,7 @@ func TestExceptionsComeFirst(t *testing.T) {
 		{stacked, arch, unix.SYS_UNAME, 0, denied.Action},
 		{stacked, arch, unix.SYS_KILL, 0, filter.Allow},
 	} {
-		if got := filter.Action(filter.Run(c.program, c.arch, c.nr, [6]uint64{c.first})); got != c.want {
+		if got := filter.Run(c.program, c.arch, c.nr, [6]uint64{c.first}); got != c.want {
 			t.Errorf("call %d(%d) on %#x: got %#x, want %#x", c.nr, c.first, c.arch, got, c.want)
 		}
 	}

@@ -59,10 +59,15 @@ func (g graph) add(n node) *node {
 
 func (g graph) class(c filter.Class) *node { return g.add(node{op: opReturn, k: uint32(c)}) }
 
-// join makes one graph in which the first matching row wins.
-func join(arch uint32, rows []compiledRow) *node {
+// span is a run of call numbers with one decision.
+type span struct {
+	first    uint32
+	decision *node
+}
+
+// join gives each call one decision, in which the first matching row wins.
+func join(arch uint32, rows []compiledRow) (spans []span) {
 	g := graph{}
-	var spans []span
 	for nr := range uint32(callCount) {
 		decision := g.class(filter.Unknown)
 		for _, row := range slices.Backward(rows) {
@@ -73,26 +78,22 @@ func join(arch uint32, rows []compiledRow) *node {
 			spans = append(spans, span{nr, decision})
 		}
 	}
-	return g.add(node{opEqual, word{offsetArch, math.MaxUint32}, arch, g.search(spans), g.class(filter.Unknown)})
+	return spans
 }
 
-// span is a run of call numbers with one decision. The last has no end, which
-// makes x32's calls unknown.
-type span struct {
-	first    uint32
-	decision *node
-}
+// listing numbers nodes so that each comes after those that it leads to.
+type listing []*node
 
-func (g graph) search(spans []span) *node {
-	number := word{offsetNumber, math.MaxUint32}
-	switch {
-	case len(spans) == 1:
-		return spans[0].decision
-	case len(spans) == 3 && spans[0].decision == spans[2].decision && spans[1].first+1 == spans[2].first:
-		return g.add(node{opEqual, number, spans[1].first, spans[1].decision, spans[0].decision})
+func (l *listing) index(n *node) int {
+	if n == nil {
+		return 0
 	}
-	half := len(spans) / 2
-	return g.add(node{opAtLeast, number, spans[half].first, g.search(spans[half:]), g.search(spans[:half])})
+	if !slices.Contains(*l, n) {
+		l.index(n.yes)
+		l.index(n.no)
+		*l = append(*l, n)
+	}
+	return slices.Index(*l, n)
 }
 
 // walk runs one row's program for a known call number and unknown arguments.

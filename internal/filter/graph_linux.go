@@ -1,0 +1,186 @@
+package filter
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"golang.org/x/sys/unix"
+)
+
+// data is struct seccomp_data, as the words that a program loads.
+type data [16]uint32
+
+// Offsets in it.
+const (
+	offsetNumber = 0
+	offsetArch   = 4
+	offsetArgs   = 16
+)
+
+const (
+	opLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+	opAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+	opJump    = unix.BPF_JMP | unix.BPF_JA
+	opEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+	opAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
+	opAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
+	opReturn  = unix.BPF_RET | unix.BPF_K
+)
+
+// node is a decision. It compares the bits under mask of the word at offset with
+// k, and goes on to an earlier node; or, if op is opReturn, it is the class k.
+type node struct {
+	op, offset uint16
+	mask, k    uint32
+	yes, no    uint16
+}
+
+// span is a run of call numbers with one decision. The last has no end, which
+// makes x32's calls unknown.
+type span struct{ first, node uint16 }
+
+func holds(op uint16, word, k uint32) bool {
+	return op == opEqual && word == k || op == opAtLeast && word >= k || op == opAnyOf && word&k != 0
+}
+
+func classify(d *data) Class {
+	if d[offsetArch/4] != nativeArch {
+		return Unknown
+	}
+	after := sort.Search(len(spans), func(i int) bool { return uint32(spans[i].first) > d[offsetNumber] })
+	n := &nodes[spans[after-1].node]
+	for n.op != opReturn {
+		if holds(n.op, d[n.offset/4]&n.mask, n.k) {
+			n = &nodes[n.yes]
+		} else {
+			n = &nodes[n.no]
+		}
+	}
+	return Class(n.k)
+}
+
+// layout turns the graph into a program. The kernel takes most of a microsecond
+// to load each instruction, so a test whose outcomes act alike is left out.
+type layout struct {
+	nodes []placed
+	code  []unix.SockFilter // backwards, because jumps only go forward
+}
+
+// placed is a node and its entries, which count from the program's end.
+type placed struct {
+	node
+	seen, loads   bool   // loads: some way in arrives with another word
+	compare, load uint16 // zero until it is emitted
+}
+
+func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilter {
+	l := layout{nodes: make([]placed, 0, len(graph)+len(calls)), code: make([]unix.SockFilter, 0, 320)}
+	folded := make([]uint16, len(graph))
+	for i, n := range graph {
+		if n.yes, n.no = folded[n.yes], folded[n.no]; n.op == opReturn {
+			folded[i] = l.action(a[n.k])
+		} else {
+			folded[i] = l.add(n)
+		}
+	}
+	merged := make([]span, 0, len(calls))
+	for _, s := range calls {
+		if s.node = folded[s.node]; len(merged) == 0 || merged[len(merged)-1].node != s.node {
+			merged = append(merged, s)
+		}
+	}
+	root := l.add(node{opEqual, offsetArch, math.MaxUint32, arch, l.search(merged), l.action(a[Unknown])})
+	l.nodes[root].loads = true
+	l.findLoads(root)
+	l.emit(root)
+	slices.Reverse(l.code)
+	return l.code
+}
+
+func (l *layout) action(a Action) uint16 {
+	leaf := node{op: opReturn, k: uint32(a)}
+	if i := slices.IndexFunc(l.nodes, func(p placed) bool { return p.node == leaf }); i >= 0 {
+		return uint16(i)
+	}
+	return l.add(leaf)
+}
+
+func (l *layout) add(n node) uint16 {
+	if n.op != opReturn && n.yes == n.no {
+		return n.yes
+	}
+	l.nodes = append(l.nodes, placed{node: n})
+	return uint16(len(l.nodes) - 1)
+}
+
+// search finds a call's span. Among a few, it is shorter to pick out the single
+// calls than to halve.
+func (l *layout) search(s []span) uint16 {
+	const few = 16
+	if len(s) == 1 {
+		return s[0].node
+	}
+	for i := 1; i+1 < len(s) && len(s) <= few; i++ {
+		if single := s[i]; s[i-1].node == s[i+1].node && single.first+1 == s[i+1].first {
+			copy(s[i:], s[i+2:])
+			return l.add(node{opEqual, offsetNumber, math.MaxUint32, uint32(single.first), single.node, l.search(s[:len(s)-2])})
+		}
+	}
+	half := len(s) / 2
+	return l.add(node{opAtLeast, offsetNumber, math.MaxUint32, uint32(s[half].first), l.search(s[half:]), l.search(s[:half])})
+}
+
+func (n *node) sameWord(other *node) bool { return n.offset == other.offset && n.mask == other.mask }
+
+func (l *layout) findLoads(i uint16) {
+	n := &l.nodes[i]
+	if n.op == opReturn || n.seen {
+		return
+	}
+	n.seen = true
+	for _, j := range [...]uint16{n.yes, n.no} {
+		l.nodes[j].loads = l.nodes[j].loads || !n.sameWord(&l.nodes[j].node)
+		l.findLoads(j)
+	}
+}
+
+func (l *layout) put(in unix.SockFilter) uint16 {
+	l.code = append(l.code, in)
+	return uint16(len(l.code))
+}
+
+func (l *layout) emit(i uint16) {
+	n := &l.nodes[i]
+	switch {
+	case n.compare != 0:
+		return
+	case n.op == opReturn:
+		n.compare = l.put(unix.SockFilter{Code: opReturn, K: n.k})
+		n.load = n.compare
+		return
+	}
+	l.emit(n.yes)
+	l.emit(n.no)
+	yes, no := l.near(n, n.yes), l.near(n, n.no)
+	here := uint16(len(l.code))
+	n.compare = l.put(unix.SockFilter{Code: n.op, K: n.k, Jt: uint8(here - yes), Jf: uint8(here - no)})
+	if n.loads {
+		if n.mask != math.MaxUint32 {
+			l.put(unix.SockFilter{Code: opAnd, K: n.mask})
+		}
+		n.load = l.put(unix.SockFilter{Code: opLoad, K: uint32(n.offset)})
+	}
+}
+
+// near is the way from one node into another, where a conditional jump can reach.
+func (l *layout) near(from *placed, to uint16) uint16 {
+	entry := &l.nodes[to].load
+	if from.sameWord(&l.nodes[to].node) {
+		entry = &l.nodes[to].compare
+	}
+	if distance := uint16(len(l.code)) - *entry; distance >= math.MaxUint8 {
+		*entry = l.put(unix.SockFilter{Code: opJump, K: uint32(distance)})
+	}
+	return *entry
+}
