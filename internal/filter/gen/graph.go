@@ -136,13 +136,36 @@ func (w walk) from(pc int, a word) *node {
 
 // compare tests single bits without masking, so the loaded word serves again.
 func (g graph) compare(op uint16, a word, k uint32, yes, no *node) *node {
-	whole := word{a.offset, math.MaxUint32}
+	n, whole := node{op, a, k, yes, no}, word{a.offset, math.MaxUint32}
 	switch {
 	case op != opEqual || a == whole:
 	case k == 0:
-		return g.add(node{opAnyOf, whole, a.mask, no, yes})
+		n = node{opAnyOf, whole, a.mask, no, yes}
 	case k == a.mask && k&(k-1) == 0:
-		return g.add(node{opAnyOf, whole, k, yes, no})
+		n = node{opAnyOf, whole, k, yes, no}
 	}
-	return g.add(node{op, a, k, yes, no})
+	return g.merge(n)
+}
+
+// merge adds n. Rows that open with the same test then make it only once.
+func (g graph) merge(n node) *node {
+	same := func(other *node) bool { return other.op == n.op && other.word == n.word && other.k == n.k }
+	if same(n.no) {
+		n.no = n.no.no
+	}
+	n.yes = g.knowing(n.yes, &n)
+	return g.add(n)
+}
+
+// knowing is what remains of a decision once a test is known to have held.
+func (g graph) knowing(n, held *node) *node {
+	switch {
+	case n.op == opReturn:
+		return n
+	case n.op == held.op && n.word == held.word && n.k == held.k:
+		return g.knowing(n.yes, held)
+	case n.op == opEqual && held.op == opEqual && n.word == held.word:
+		return g.knowing(n.no, held)
+	}
+	return g.add(node{n.op, n.word, n.k, g.knowing(n.yes, held), g.knowing(n.no, held)})
 }
