@@ -30,5 +30,11 @@ gosandbox egress-broker --socket /run/user/1000/egress --allow '*.example.com'`,
 		{"probe", spec.ModeProbe, "[--json] [--self-test] [flags]", "Say how this host holds each guarantee", `
 gosandbox probe
 gosandbox probe --json --deny .env --memory 1G`, probeHost},
+		{"learn", spec.ModeLearn, "[flags] -o FILE [--] COMMAND [ARG...]", "Run a trusted command unconfined, and write a profile of what it used", `
+gosandbox learn -o build.toml -- make
+gosandbox run -p build.toml -- make`, learnProfile},
+		{"profile", spec.ModeNone, "list | show NAME", "List the profiles, or print one", `
+gosandbox profile list
+gosandbox profile show python`, profile},
 	}
 }

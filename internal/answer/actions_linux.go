@@ -119,9 +119,13 @@ func Unsupervised(a *filter.Actions, h *probe.Host, s *spec.Spec) []filter.Excep
 func Observed(a *filter.Actions) *filter.Actions {
 	observed := *a
 	for class, action := range a {
-		if c := filter.Class(class); action != filter.Allow || c == filter.FileUse || c == filter.Truncate || c == filter.ReadTruncate {
+		if action != filter.Allow {
 			observed[class] = filter.Trap
 		}
+	}
+	// The last two are seen even where they are permitted, for learn.
+	for _, class := range []filter.Class{filter.FileUse, filter.Truncate, filter.ReadTruncate, filter.SysVIPC, filter.Perf} {
+		observed[class] = filter.Trap
 	}
 	return &observed
 }

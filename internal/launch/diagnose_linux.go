@@ -1,8 +1,6 @@
 package launch
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/confine"
+	"gosandbox/internal/explain"
 	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 )
@@ -56,7 +55,7 @@ func (c *call) diagnoseExec(failed *confine.StepError) error {
 	p := &spec.Problem{Cause: failed.Error(), Status: spec.StatusNotExecutable}
 	index := c.Spec.Index()
 	path, role := failed.Item, ""
-	for range 6 { // as many as the kernel follows
+	for range explain.MaxStarters {
 		if !filepath.IsAbs(path) {
 			path = c.Spec.Dir + "/" + path
 		}
@@ -73,9 +72,10 @@ func (c *call) diagnoseExec(failed *confine.StepError) error {
 			p.Cause, p.Remedy = about+" is not granted", "add --ro "+spec.Quote(filepath.Dir(real))
 			return p
 		}
-		if path, role = startedBy(real); path == "" {
+		if path, role = explain.StartedBy(real); path == "" {
 			break
 		}
+		role = "its " + role + " "
 	}
 	if failed.Errno == unix.EACCES {
 		p.Remedy = "check its mode, and that its file system is not mounted noexec"
@@ -84,31 +84,4 @@ func (c *call) diagnoseExec(failed *confine.StepError) error {
 		}
 	}
 	return p
-}
-
-// startedBy is a script's interpreter or a 64-bit program's loader.
-func startedBy(path string) (next, role string) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", ""
-	}
-	defer func() { _ = f.Close() }()
-	head := make([]byte, 4096)
-	_, _ = f.Read(head)
-	if line, ok := bytes.CutPrefix(head, []byte("#!")); ok {
-		words := bytes.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n\x00", r) })
-		return string(append(words, nil)[0]), "its interpreter "
-	}
-	// debug/elf would cost every launch the initialisers of three decompressors.
-	const segmentSize, interpreterSegment = 56, 3
-	le := binary.LittleEndian
-	at, count := le.Uint64(head[32:]), le.Uint16(head[56:])
-	for ; bytes.HasPrefix(head, []byte("\x7fELF\x02")) && count > 0 && at < uint64(len(head)-segmentSize); at, count = at+segmentSize, count-1 {
-		if segment := head[at:]; le.Uint32(segment) == interpreterSegment {
-			name := make([]byte, min(le.Uint64(segment[32:]), unix.PathMax))
-			_, _ = f.ReadAt(name, int64(le.Uint64(segment[8:])))
-			return unix.ByteSliceToString(name), "its loader "
-		}
-	}
-	return "", ""
 }

@@ -160,3 +160,6 @@ func checkEnvName(name string) error {
 	}
 	return nil
 }
+
+// IsEnvName says whether a flag or a profile can name this variable.
+func IsEnvName(name string) bool { return checkEnvName(name) == nil }

@@ -59,7 +59,7 @@ func (s *Spec) Narrow(args []string, c Caller) (*Spec, error) {
 	if err := b.checkUsage(ModeJoin); err != nil {
 		return nil, err
 	}
-	if err := b.findProgram(); err != nil {
+	if err := b.findCommand(); err != nil {
 		return nil, err
 	}
 	b.Grants = distinct(b.Grants)

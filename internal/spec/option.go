@@ -13,9 +13,10 @@ const (
 	ModeProbe
 	ModeLearn
 	ModeBroker
+	ModeNone // a subcommand that has none of these flags
 )
 
-var modeNames = []string{"run", "call-hold", "call-join", "probe", "learn", "egress-broker"}
+var modeNames = []string{"run", "call-hold", "call-join", "probe", "learn", "egress-broker", ""}
 
 // String is the subcommand's name.
 func (m Mode) String() string { return modeNames[m] }
@@ -76,7 +77,7 @@ type Option struct {
 func Options() []Option { return slices.Clone(options) }
 
 // Takes says whether the subcommand has this flag.
-func (o Option) Takes(m Mode) bool { return o.places&(1<<m) != 0 }
+func (o Option) Takes(m Mode) bool { return m != ModeNone && o.places&(1<<m) != 0 }
 
 // InProfile says whether the option is a profile key.
 func (o Option) InProfile() bool { return o.places&inProfile != 0 }

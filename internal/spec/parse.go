@@ -21,6 +21,7 @@ type builder struct {
 	current   setting            // the one being applied
 	claims    []claim            // checked once every grant is known
 	passed    map[int]int        // PassFDs, by the number inside
+	starters  []string           // the command, and what it hands over to
 }
 
 func newBuilder(s Spec, c Caller) *builder {
@@ -57,6 +58,9 @@ func Parse(mode Mode, args []string, c Caller) (*Spec, error) {
 			return nil, err
 		}
 	}
+	if mode == ModeLearn {
+		b.keepGiven(flags)
+	}
 	s := b.Spec
 	return &s, nil
 }
@@ -73,15 +77,32 @@ func (b *builder) finish(mode Mode, narrow []setting) error {
 	if err := b.checkLinks(); err != nil {
 		return err
 	}
-	find := b.findProgram
-	if mode == ModeHold {
+	find := b.findCommand
+	switch mode {
+	case ModeHold:
 		find = b.findDriver
+	case ModeLearn: // where a shim's target is open
+		find = b.findProgram
 	}
 	if err := find(); err != nil {
 		return err
 	}
+	b.grantShadows()
 	b.Grants = distinct(b.Grants)
 	return b.keepNarrow(narrow)
+}
+
+// keepGiven keeps the flags that belong in a learnt profile. They have been
+// applied, so they are valid.
+func (b *builder) keepGiven(flags []setting) {
+	for _, s := range flags {
+		if s, _, _ = b.prepare(s); s.option.Kind == KindProfile && isProfileFile(s.value) {
+			s.value = join(b.caller.Dir, s.value)
+		}
+		if s.option.InProfile() && s.option.Topic != topicReports {
+			b.Sub.Given = append(b.Sub.Given, Setting{s.option.Name, s.value})
+		}
+	}
 }
 
 // applyAll sets the working directory first, because the paths in profiles

@@ -81,7 +81,7 @@ func (o *Option) subject(value string) string {
 func (s *Spec) writeKey(out *strings.Builder, o *Option, values []string) {
 	written := make([]string, len(values))
 	for i, value := range values {
-		written[i] = s.tomlValue(o.Kind, value)
+		written[i] = s.TOMLValue(o.Kind, value)
 	}
 	switch {
 	case len(values) == 0:
@@ -94,7 +94,8 @@ func (s *Spec) writeKey(out *strings.Builder, o *Option, values []string) {
 	}
 }
 
-func (s *Spec) tomlValue(kind Kind, value string) string {
+// TOMLValue writes one value of an option as a profile would have it.
+func (s *Spec) TOMLValue(kind Kind, value string) string {
 	switch kind {
 	case KindSwitch:
 		return value

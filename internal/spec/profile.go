@@ -124,8 +124,12 @@ func (l *loader) find(s setting) (src *source, err error) {
 	return src, err
 }
 
+func isProfileFile(name string) bool {
+	return strings.Contains(name, "/") || strings.HasSuffix(name, profileSuffix)
+}
+
 func (l *loader) open(name, dir string) (*source, error) {
-	if strings.Contains(name, "/") || strings.HasSuffix(name, profileSuffix) {
+	if isProfileFile(name) {
 		if dir == "" && !path.IsAbs(name) {
 			return nil, errNoDirectory
 		}

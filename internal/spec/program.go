@@ -45,6 +45,14 @@ func (b *builder) findProgram() error {
 	return nil
 }
 
+// findCommand is findProgram for a command that is about to run confined.
+func (b *builder) findCommand() error {
+	if err := b.findProgram(); err != nil || b.DryRun != NoDryRun {
+		return err
+	}
+	return b.checkShims()
+}
+
 // findDriver looks a holder's driver up on the caller's own PATH. It runs
 // unconfined, so the call is granted nothing for it.
 func (b *builder) findDriver() error {
@@ -108,6 +116,7 @@ func executable(file string) error {
 func (b *builder) grantProgram(file string, args []string, depth int) []byte {
 	target := b.paths.canonical(join(b.Dir, file))
 	b.grantDefault(target, Read)
+	b.starters = append(b.starters, join(b.Dir, file))
 	line := firstLine(target)
 	words, dirs := interpreter(line), ""
 	if len(words) == 0 && path.Base(file) == "env" {

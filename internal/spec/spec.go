@@ -26,6 +26,7 @@ type Spec struct {
 
 	// These have no flag of their own; bubblewrap's command lines need them.
 	NoPrivateDirs bool     // no private TMPDIR or HOME
+	NoCaps        bool     // root keeps no capability either
 	NewSession    bool     // the command has no controlling terminal
 	Seccomp       [][]byte // the caller's own filters, as compiled programs
 
@@ -50,14 +51,15 @@ type Setting struct{ Name, Value string }
 
 // Sub holds the flags that belong to one subcommand and are not policy.
 type Sub struct {
-	Call      string // call-join
-	JSON      bool   // probe
-	SelfTest  bool   // probe
-	Output    string // learn; absolute
-	Force     bool   // learn
-	Socket    string // egress-broker; absolute
-	Log       string // egress-broker; absolute
-	AllowUIDs []int  // egress-broker
+	Call      string    // call-join
+	JSON      bool      // probe
+	SelfTest  bool      // probe
+	Output    string    // learn; absolute
+	Force     bool      // learn
+	Given     []Setting // learn: the flags that are policy
+	Socket    string    // egress-broker; absolute
+	Log       string    // egress-broker; absolute
+	AllowUIDs []int     // egress-broker
 }
 
 // Program is the file that the launcher executes.

@@ -70,8 +70,7 @@ func (b *builder) prefix(program string) string {
 	}
 	file = b.paths.canonical(join(b.Dir, file))
 	dir := parent(parent(file))
-	isProgram := path.Base(parent(file)) == "bin" && strings.Contains(path.Base(file), strings.TrimRight(program, "0123456789"))
-	if !isProgram || b.paths.canonical(join(dir, "lib")) == "" || b.tooWide(dir) != "" || path.Base(dir) == ".local" {
+	if !isProgram(file, program) || b.paths.canonical(join(dir, "lib")) == "" || b.tooWide(dir) != "" || path.Base(dir) == ".local" {
 		return ""
 	}
 	return dir

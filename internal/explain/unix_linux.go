@@ -1,0 +1,71 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/spec"
+)
+
+// optional is the sockets that C libraries try, and do without.
+const optional = "/run/nscd /var/run/nscd /run/systemd/userdb /run/systemd/resolve /run/systemd/journal /dev/log /var/lib/sss/pipes"
+
+func (w *Watcher) keep(name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.own) == maxOwn {
+		clear(w.own)
+	}
+	w.own[name] = true
+}
+
+func (w *Watcher) owns(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.own[name]
+}
+
+// predictUnix judges a UNIX address as Landlock does: the run's own sockets and
+// those that --unix names are allowed, and one that nobody is behind is no denial.
+func (s sight) predictUnix(written string) {
+	name, dial := written, written
+	if written[0] != '@' {
+		f, err := s.find(unix.AT_FDCWD, written, true)
+		if err != nil {
+			return
+		}
+		defer f.Close()
+		if name, dial = f.Place.Path, f.Link(); !f.permits(unix.W_OK) {
+			return
+		}
+		if s.Used != nil {
+			s.Used(name)
+		}
+	}
+	granted := slices.ContainsFunc(s.policy.Network.Unix, func(g string) bool { return g == name || g[0] == '/' && spec.Within(name, g) })
+	if !granted && s.policy.Waived&spec.GuaranteeSockets == 0 && !s.owns(name) && answers(dial) {
+		s.reach(name, s.beyond)
+	}
+}
+
+func (s sight) reach(name string, tell func(Denial)) {
+	if !slices.ContainsFunc(strings.Fields(optional), func(dir string) bool { return spec.Within(name, dir) }) {
+		tell(Denial{Kind: Socket, Item: name})
+	}
+}
+
+// answers says whether anybody is behind an address, without their noticing: a
+// socket that is connected already gets EISCONN only once a listener is found.
+func answers(address string) bool {
+	return slices.ContainsFunc([]int{unix.SOCK_STREAM, unix.SOCK_SEQPACKET, unix.SOCK_DGRAM}, func(kind int) bool {
+		pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return true
+		}
+		defer func() { _, _ = unix.Close(pair[0]), unix.Close(pair[1]) }()
+		err = unix.Connect(pair[0], &unix.SockaddrUnix{Name: address})
+		return err != unix.ECONNREFUSED && err != unix.EPROTOTYPE
+	})
+}

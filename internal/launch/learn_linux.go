@@ -1,0 +1,14 @@
+package launch
+
+import "gosandbox/internal/learn"
+
+// Learn runs a trusted command with everything open, and records in lesson what
+// it used beyond the request's policy.
+func Learn(r Request, lesson *learn.Lesson) (Result, error) {
+	s, err := newSupervisor()
+	if err != nil {
+		return Result{}, err
+	}
+	r.Spec = lesson.Open()
+	return s.run(&call{Request: r, observation: observation{lesson: lesson}})
+}

@@ -1,0 +1,84 @@
+package spec
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// grantShadows grants each program on the PATH that hides one of the same name
+// further on. Shells and execvp pass over a denied file, and would run that
+// other program without a word. One that hides nothing fails aloud, and stays denied.
+func (b *builder) grantShadows() {
+	var later []string // the granted directories after this one
+	for _, dir := range slices.Backward(b.searchDirs()) {
+		access := b.accessSoFar(dir)
+		// A distribution's own links stay within the system's directories.
+		packaged := access == Read && !strings.HasPrefix(dir, "/usr/local/") && within(dir, "/usr")
+		if len(later) > 0 && !packaged {
+			b.grantShadowsIn(dir, access, later)
+		}
+		if access != Deny {
+			later = append(later, dir)
+		}
+	}
+}
+
+// searchDirs is the directories of the command's PATH that exist, once each.
+func (b *builder) searchDirs() (dirs []string) {
+	seen := map[string]bool{"": true}
+	for dir := range strings.SplitSeq(b.searchPath(), ":") {
+		if dir = b.paths.canonical(join(b.Dir, dir)); !seen[dir] {
+			seen[dir], dirs = true, append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// accessSoFar is the most that any grant gives to a canonical path.
+func (b *builder) accessSoFar(name string) (most Access) {
+	for _, g := range b.Grants {
+		if g.Access > most && within(name, g.Path) {
+			most = g.Access
+		}
+	}
+	return most
+}
+
+func (b *builder) grantShadowsIn(dir string, access Access, later []string) {
+	for _, e := range listDirectory(dir) {
+		link := e.Type() == fs.ModeSymlink
+		if !link && access != Deny || !slices.ContainsFunc(later, func(other string) bool { return unix.Access(join(other, e.Name()), unix.X_OK) == nil }) {
+			continue
+		}
+		file := join(dir, e.Name())
+		if link {
+			file = b.paths.canonical(file)
+		}
+		// An earlier run may have planted the link, so it must lead to that very program.
+		planted := access == Write && !isProgram(file, e.Name())
+		if !planted && executable(file) == nil && b.accessSoFar(file) == Deny {
+			b.Grants = append(b.Grants, Grant{file, Read, System}) // which a deny removes
+		}
+	}
+}
+
+func listDirectory(dir string) []fs.DirEntry {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	f := os.NewFile(uintptr(fd), dir)
+	defer func() { _ = f.Close() }()
+	entries, _ := f.ReadDir(-1) // what cannot be listed is not granted
+	return entries
+}
+
+// isProgram says whether file is an installation's copy of the named program.
+func isProgram(file, name string) bool {
+	return path.Base(parent(file)) == "bin" && strings.Contains(path.Base(file), strings.TrimRight(name, "0123456789."))
+}
