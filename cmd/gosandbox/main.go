@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/conform"
 	"gosandbox/internal/launch"
 	"gosandbox/internal/spec"
 )
@@ -38,6 +39,9 @@ func main() {
 // dispatch goes straight to a subcommand that reads its own flags. Cobra's tree
 // is built only for help, completion and mistakes.
 func dispatch(args []string) (launch.Result, error) {
+	if len(args) > 0 && args[0] == conform.Argument {
+		return launch.Result{}, conform.Serve(args[1:], os.Stdin, os.Stdout)
+	}
 	for _, sub := range subcommands() {
 		if len(args) > 0 && args[0] == sub.name {
 			result, err := sub.run(args[1:], caller())

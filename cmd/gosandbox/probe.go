@@ -2,8 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"gosandbox/internal/launch"
@@ -13,10 +15,23 @@ import (
 
 func probeHost(args []string, c spec.Caller) (launch.Result, error) {
 	s, err := spec.Parse(spec.ModeProbe, args, c)
-	if err != nil {
+	if errors.Is(err, spec.ErrHelp) {
 		return launch.Result{}, err
 	}
+	refusal := err
+	if err != nil { // the run would not start, but the host can still be described
+		if s, err = spec.Parse(spec.ModeProbe, nil, spec.Caller{Dir: "/"}); err != nil {
+			return launch.Result{}, err
+		}
+		s.Sub.JSON = slices.Contains(args, "--json")
+	}
+	if s.Sub.SelfTest {
+		return selfTest(args, s.Sub.JSON)
+	}
 	report := launch.Probe(launch.Request{Spec: s, Caller: c, Say: say})
+	if refusal != nil {
+		report.Refuse(refusal)
+	}
 	if s.Sub.JSON {
 		err = printJSON(report)
 	} else {
