@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -84,7 +85,7 @@ func (r *Ruleset) fill(rules []spec.Grant, sockets []string, fds []spec.PassFD) 
 	}
 	for _, path := range sockets {
 		if !strings.HasPrefix(path, "@") && r.handled&ll.AccessFSResolveUnix != 0 {
-			if err := r.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); err != nil {
+			if err := r.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); err != nil && !errors.Is(err, unix.ENOENT) {
 				return err
 			}
 		}

@@ -12,12 +12,15 @@ type Caps struct {
 	canBound bool
 }
 
-// CapsOf leaves root what it needs to work in a tree that another user owns,
-// which the grants bound, and any other user nothing.
+// RootsOwn is what root needs to work in a tree that another user owns. The
+// grants bound all three.
+const RootsOwn = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
+
+// CapsOf leaves root those of its own that we hold, and any other user nothing.
 func CapsOf(h *probe.Host) Caps {
 	c := Caps{canBound: h.Capable(unix.CAP_SETPCAP)}
 	if unix.Geteuid() == 0 {
-		c.keep = h.Caps & (1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER)
+		c.keep = h.Caps & RootsOwn
 	}
 	return c
 }

@@ -37,10 +37,9 @@ type Attendant struct {
 func Attend() *Attendant {
 	a := &Attendant{signals: make(chan os.Signal, 64)}
 	a.mu.Lock()
+	signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGTTIN,
+		unix.SIGTTOU, unix.SIGCONT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH)
 	go func() {
-		// Catching is slow, so it runs beside the launch, commonest first.
-		signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGTTIN,
-			unix.SIGTTOU, unix.SIGCONT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH)
 		for sig := range a.signals {
 			a.received(sig.(unix.Signal))
 		}

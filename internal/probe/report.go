@@ -37,8 +37,8 @@ type Standing struct {
 // newReport makes the report for a spec. how gives the way in which a guarantee
 // is held, with a hint at a better one, or else why it is not.
 func newReport(s *spec.Spec, refusal error, host []Fact, how func(spec.Guarantee) (way, hint string, err error)) *Report {
-	r := &Report{OK: refusal == nil, Host: host}
-	r.Cause, r.Remedy = explain(refusal)
+	r := &Report{Host: host}
+	r.Refuse(refusal)
 	for _, g := range spec.Guarantees() {
 		standing := Standing{Name: g.String(), Waived: s.Waived&g != 0}
 		switch way, hint, err := how(g); {
@@ -51,6 +51,12 @@ func newReport(s *spec.Spec, refusal error, host []Fact, how func(spec.Guarantee
 		r.Guarantees = append(r.Guarantees, standing)
 	}
 	return r
+}
+
+// Refuse records why the run would not start, or, for nil, that it would.
+func (r *Report) Refuse(err error) {
+	r.OK = err == nil
+	r.Cause, r.Remedy = explain(err)
 }
 
 func explain(err error) (cause, remedy string) {

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -65,16 +66,21 @@ func Program(name string) string { return filepath.Join(bin, name) }
 // SystemPath is where the tests look for tools: not in anybody's home.
 const SystemPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
+// find looks a tool up on the tests' own PATH.
+func find(tool string) string {
+	for dir := range strings.SplitSeq(bin+":"+SystemPath, ":") {
+		if path, err := exec.LookPath(filepath.Join(dir, tool)); err == nil && !strings.Contains(tool, "/") {
+			return path
+		}
+	}
+	return ""
+}
+
 // Need skips the test if a tool is missing, and fails it under CI=true.
 func Need(t testing.TB, tools ...string) {
 	t.Helper()
 	for _, tool := range tools {
-		found := false
-		for dir := range strings.SplitSeq(SystemPath, ":") {
-			_, err := exec.LookPath(filepath.Join(dir, tool))
-			found = found || err == nil
-		}
-		if !found {
+		if find(tool) == "" {
 			Lacks(t, tool)
 		}
 	}
@@ -205,10 +211,7 @@ func (b *Box) Read(name string) string {
 // Command prepares a program to run as the user, in a session of its own so that
 // it can reach neither our terminal nor our group.
 func (b *Box) Command(name string, args ...string) *exec.Cmd {
-	if name == "gosandbox" {
-		name = Program(name)
-	}
-	cmd := exec.Command(name, args...)
+	cmd := exec.Command(cmp.Or(find(name), name), args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = b.Dir, b.Env, Patience
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if b.UID != os.Geteuid() {
