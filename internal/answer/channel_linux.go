@@ -25,6 +25,7 @@ const (
 	enter                     // make the channel's domain, and issue its ticket
 	list                      // its processes
 	signal                    // them
+	measure                   // send the files behind their shared memory
 	end                       // them, and answer once they are gone
 	detach                    // let them outlive the channel
 )
@@ -41,6 +42,7 @@ type response struct {
 	Policy  *Policy
 	Ticket  uint64
 	Pids    []int
+	More    bool // descriptors follow in another response
 }
 
 // channel is the supervisor's end.
@@ -49,6 +51,7 @@ type channel struct {
 	asker, inner *Domain
 	ticket       uint64
 	detached     bool
+	files        []int // still to be sent
 }
 
 func (d *Domain) openChannel() filter.Reply {
@@ -69,7 +72,7 @@ func (d *Domain) openChannel() filter.Reply {
 func (ch *channel) serve() {
 	for {
 		r, err := ch.Receive()
-		if err != nil || ch.Send(ch.handle(r)) != nil {
+		if err != nil || ch.respond(ch.handle(r)) != nil {
 			break
 		}
 	}
@@ -87,11 +90,23 @@ func (ch *channel) serve() {
 	}
 }
 
+// respond sends r, as often as it takes to carry the channel's files.
+func (ch *channel) respond(r *response) error {
+	files := ch.files
+	defer wire.CloseAll(files)
+	for ch.files = nil; ; files = files[wire.MaxFDs:] {
+		r.More = len(files) > wire.MaxFDs
+		if err := ch.Send(r, files[:min(len(files), wire.MaxFDs)]...); err != nil || !r.More {
+			return err
+		}
+	}
+}
+
 func (ch *channel) handle(r *request) *response {
 	switch {
 	case r.Op == describe:
 		p := ch.asker.policy
-		return &response{Policy: &Policy{Spec: p.Spec, Tmp: p.Tmp, Home: p.Home, Mounts: p.Mounts}}
+		return &response{Policy: &Policy{Spec: disclosed(*p.Spec), Tmp: p.Tmp, Home: p.Home, Mounts: p.Mounts}}
 	case r.Op == enter && ch.inner == nil && r.Policy != nil && wellFormed(r.Policy.Spec):
 		return ch.enter(r)
 	case ch.inner == nil:
@@ -100,12 +115,35 @@ func (ch *channel) handle(r *request) *response {
 		return &response{Pids: ch.inner.Scope.Pids()}
 	case r.Op == signal:
 		ch.inner.Scope.Signal(r.Signal)
+	case r.Op == measure:
+		ch.inner.eachShared(func(fd int) {
+			if copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+				ch.files = append(ch.files, copied)
+			}
+		})
 	case r.Op == end:
 		ch.inner.Scope.End()
 	case r.Op == detach:
 		ch.detached = true
 	}
 	return &response{}
+}
+
+// disclosed is s without the values that were taken out of its environment.
+func disclosed(s spec.Spec) *spec.Spec {
+	var kept []spec.EnvVar
+	settled := map[string]bool{}
+	for _, v := range slices.Backward(s.Env.Vars) {
+		if v.Op == spec.EnvExpand { // the asker has the result, and not what went into it
+			v = spec.EnvVar{Op: spec.EnvPass, Name: v.Name}
+		}
+		if !settled[v.Name] {
+			kept, settled[v.Name] = append(kept, v), true
+		}
+	}
+	slices.Reverse(kept)
+	s.Env.Vars = kept
+	return &s
 }
 
 // wellFormed checks what our code takes for granted in a spec that we resolved.

@@ -85,6 +85,7 @@ func (d *Domain) Nest(p Policy) *Domain {
 
 func (s *supervisor) add(parent *Domain, scope *group.Scope, sockets *socket.Rules, p Policy) *Domain {
 	d := &Domain{Scope: scope, supervisor: s, parent: parent, policy: p, sockets: sockets}
+	scope.Survives = d.holder(spec.GuaranteeTeardown) == nil
 	d.area.Writable, d.area.Mounts = p.Writable, p.Mounts
 	d.scratch.Dirs, d.scratch.HostShm = s.dirs, writesHostShm(p) && (parent == nil || parent.policy.Holder || parent.scratch.HostShm)
 	s.mu.Lock()
@@ -121,14 +122,18 @@ func (d *Domain) Close() {
 // SharedMemory lists the files behind the private shared memory of d and of the
 // domains in it. One may have been closed by the time it is used.
 func (d *Domain) SharedMemory() (fds []int) {
+	d.eachShared(func(fd int) { fds = append(fds, fd) })
+	return fds
+}
+
+func (d *Domain) eachShared(f func(fd int)) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	for scope, inner := range d.byScope {
 		if d.Scope.Contains(scope) {
-			inner.scratch.Memory.Each(func(fd int) { fds = append(fds, fd) })
+			inner.scratch.Memory.Each(f)
 		}
 	}
-	return fds
 }
 
 // Serve answers the calls of a command that was started in d under actions, and

@@ -18,6 +18,8 @@ type Outer struct {
 
 	mu   sync.Mutex
 	conn wire.Conn[request, response]
+	// files is what SharedMemory last returned.
+	files []int
 }
 
 // DialOuter opens a channel, and returns nil if we are not inside a run.
@@ -72,6 +74,20 @@ func (o *Outer) Pids() []int {
 	return reply.Pids
 }
 
+// SharedMemory lists the files behind their private shared memory. They stay
+// open until it is called again.
+func (o *Outer) SharedMemory() []int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	wire.CloseAll(o.files)
+	o.files = nil
+	for more := o.conn.Send(&request{Op: measure}) == nil; more; {
+		reply, fds, err := o.conn.ReceiveFDs()
+		o.files, more = append(o.files, fds...), err == nil && reply.More
+	}
+	return o.files
+}
+
 // Signal signals them. If the supervisor is gone, so are they, and we.
 func (o *Outer) Signal(sig unix.Signal) { _, _ = o.ask(&request{Op: signal, Signal: sig}) }
 
@@ -86,5 +102,6 @@ func (o *Outer) Close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.conn.Close()
-	o.conn.FD = -1
+	wire.CloseAll(o.files)
+	o.conn.FD, o.files = -1, nil
 }

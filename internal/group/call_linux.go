@@ -13,8 +13,6 @@ import (
 type Call struct {
 	Reaper *Reaper
 	Root   *Scope
-	// Survives leaves the switches unarmed until they are fired on purpose.
-	Survives bool
 
 	mu      sync.RWMutex
 	moves   map[move]*guard // a group's own entry is that of its leader
@@ -49,6 +47,10 @@ func NewCall(r *Reaper) *Call {
 	r.Account = func(pid int) *Usage {
 		if s := c.ScopeOf(pid); s != nil {
 			return &s.Usage
+		}
+		// A member is forgotten once its last process exits, which is before this.
+		if group, err := unix.Getpgid(pid); err == nil && c.Root.HoldsGroup(group) {
+			return &c.Root.Usage
 		}
 		return nil
 	}
@@ -89,7 +91,7 @@ func (c *Call) scopeOfGroup(group int) *Scope {
 // the descriptors in arm before it does anything else. The group joins s.
 func (s *Scope) Lead(fork func(arm []int) (int, error)) (int, error) {
 	d, err := newDeadMan()
-	if err == nil && !s.call.Survives {
+	if err == nil && !s.Survives {
 		err = d.arm()
 	}
 	if err != nil {
@@ -131,7 +133,7 @@ func (s *Scope) Move(process, group int, into *Scope) error {
 		err = unix.ESRCH
 	case group != process && (c.scopeOfGroup(group) != into || group == c.shared):
 		err = unix.EPERM
-	case !c.Survives:
+	case !into.Survives:
 		err = errors.Join(g.process.arm(), g.group.arm())
 	}
 	if err != nil {

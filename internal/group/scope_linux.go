@@ -12,6 +12,8 @@ import (
 // a nested run, with the scopes nested in it.
 type Scope struct {
 	Usage Usage
+	// Survives leaves its switches unarmed until they are fired on purpose.
+	Survives bool
 
 	call   *Call
 	parent *Scope
@@ -127,7 +129,7 @@ func (s *Scope) Kill() {
 }
 
 // pause is how long to give processes that are dying and are not yet ours to reap.
-const pause = 100 * time.Microsecond
+const pause, longestPause = 100 * time.Microsecond, 100 * time.Millisecond
 
 // End kills every process, and returns once all have been reaped.
 func (s *Scope) End() {
@@ -146,9 +148,11 @@ func (s *Scope) End() {
 		_, _ = unix.Wait4(shared, nil, unix.WCLONE, nil)
 	}
 	for m, g := range left {
-		for c.lasts(m, g) {
+		// A parent outside the scope may be slow to reap, or never do so.
+		for wait := pause; c.lasts(m, g); {
 			if !c.Reaper.reap(unix.P_PGID, m.group, 0) && !c.Reaper.reap(unix.P_ALL, 0, unix.WNOHANG) {
-				time.Sleep(pause)
+				time.Sleep(wait)
+				wait = min(wait+wait/4, longestPause)
 			}
 		}
 	}

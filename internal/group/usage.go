@@ -13,6 +13,9 @@ type Usage struct {
 	parent    *Usage
 }
 
+// Part makes a Usage that also counts towards u.
+func (u *Usage) Part() *Usage { return &Usage{parent: u} }
+
 // CPU is their time, user and system.
 func (u *Usage) CPU() time.Duration { return time.Duration(u.cpu.Load()) }
 

@@ -25,10 +25,9 @@ type call struct {
 	joined bool  // it is a member, of a held call or of a run
 
 	*supervisor
-	observation
+	mechanisms
 	tmp, home string
 	dirs      *scratch.Dirs // if those are its own
-	files     spec.Files
 	tree      tree
 	bound     *memory.Bound
 	output    *budget
@@ -41,7 +40,9 @@ type call struct {
 	also   func(unix.Signal)
 	ending atomic.Pointer[ending]
 	over   atomic.Bool
-	swept  sync.WaitGroup
+	// hurried is set once somebody wants the call over, whatever its reader does.
+	hurried atomic.Bool
+	swept   sync.WaitGroup
 }
 
 // ending is why we ended a call.
@@ -65,7 +66,7 @@ func (s *supervisor) open(c *call) (err error) {
 		c.tmp, c.home = c.dirs.Tmp, c.dirs.Home
 		c.Spec.Grants = append(c.Spec.Grants, c.dirs.Grants()...)
 	}
-	if c.files, err = c.Spec.Files(); err != nil {
+	if err := c.plan(); err != nil {
 		return err
 	}
 	if c.bound, err = memory.Open(c.limits(), false); err != nil {
@@ -76,7 +77,7 @@ func (s *supervisor) open(c *call) (err error) {
 	}
 	if limit := c.Spec.Limits.MaxOutput; limit > 0 {
 		c.output = &budget{left: limit, parent: c.output, spent: func() {
-			c.end(&ending{"max-output", "max-output limit of " + spec.FormatSize(limit) + " reached", spec.StatusLimit})
+			c.end(exceeded("max-output", spec.FormatSize(limit), spec.StatusLimit))
 		}}
 	}
 	if c.Spec.DieWithParent && c.holder == nil {
@@ -107,11 +108,28 @@ func (c *call) limited() bool {
 
 // job is the command as its attendant sees it.
 func (c *call) job(child *group.Child) group.Job {
-	job := group.Job{Group: child.Pid, Signal: func(sig unix.Signal) { c.reaper.Signal(child, sig) }}
+	job := group.Job{Group: child.Pid, Signal: func(sig unix.Signal) {
+		c.heed(sig)
+		c.reaper.Signal(child, sig)
+	}}
 	if c.limited() {
 		job.Freeze = c.tree.Signal
 	}
 	return job
+}
+
+// heed notes a signal that asks the command to end.
+func (c *call) heed(sig unix.Signal) {
+	if sig == unix.SIGTERM || sig == unix.SIGINT || sig == unix.SIGHUP || sig == unix.SIGQUIT {
+		c.hurried.Store(true)
+	}
+}
+
+func (c *call) inHurry() bool { return c != nil && (c.hurried.Load() || c.holder.inHurry()) }
+
+func (c *call) timedOut() bool {
+	why := c.ending.Load()
+	return why != nil && why.status == spec.StatusTimeout
 }
 
 // watch starts what runs beside the command.
@@ -119,7 +137,8 @@ func (c *call) watch() {
 	c.bound.Watch(c.tree, func(b memory.Breach) { c.end(breached(b)) })
 	if limit := c.Spec.Limits.Timeout; limit > 0 {
 		c.timer = time.AfterFunc(limit, func() {
-			c.ending.CompareAndSwap(nil, &ending{"timeout", fmt.Sprintf("timeout of %v reached", limit), spec.StatusTimeout})
+			c.ending.CompareAndSwap(nil, exceeded("timeout", limit.String(), spec.StatusTimeout))
+			c.hurried.Store(true)
 			c.signal(unix.SIGTERM)
 			c.signal(unix.SIGCONT)
 			time.Sleep(grace)
@@ -129,7 +148,7 @@ func (c *call) watch() {
 	if c.orphaned != nil {
 		go func() {
 			c.orphaned()
-			c.end(&ending{status: killedBy(unix.SIGKILL)})
+			c.forsake()
 		}()
 	}
 	if c.dirs != nil {
@@ -147,6 +166,16 @@ func (c *call) sweepCutOff() func() bool {
 		}
 		return extra < 0
 	}
+}
+
+// forsake ends a call that nobody waits for any more.
+func (c *call) forsake() {
+	c.hurried.Store(true)
+	c.end(&ending{status: killedBy(unix.SIGKILL)})
+}
+
+func exceeded(flag, value string, status int) *ending {
+	return &ending{flag, "limit exceeded: --" + flag + " " + value, status}
 }
 
 func breached(b memory.Breach) *ending { return &ending{b.Flag, b.String(), spec.StatusLimit} }
@@ -179,16 +208,16 @@ func (c *call) lingers() bool {
 
 // stop ends the call once its first process has ended.
 func (c *call) stop() {
-	if c.timer != nil {
-		c.timer.Stop()
-	}
 	if c.lingers() {
 		c.tree.Detach()
 	} else {
 		c.tree.End()
 	}
 	for _, p := range c.pumps {
-		p.flush()
+		p.flush(c.inHurry)
+	}
+	if c.timer != nil { // only now, as a reader that is stuck must not outlast it
+		c.timer.Stop()
 	}
 	c.over.Store(true)
 }

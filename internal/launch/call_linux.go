@@ -1,3 +1,5 @@
+//go:build !seatbelt
+
 package launch
 
 import (
@@ -51,10 +53,15 @@ func (h *holder) vet() error {
 
 func (h *holder) startDriver(program spec.Program, env []string, stopped func(unix.Signal)) (*group.Child, error) {
 	driver := confine.Child{Program: program, Env: env, Dir: h.Spec.Dir, Inherit: confine.Inherited(), Group: confine.Group{Lead: true}}
-	child, err := h.reaper.Start(func() (int, error) {
+	start := func() (int, error) {
 		started, err := driver.Start()
 		return started.Pid, err
-	}, stopped)
+	}
+	child, err := h.reaper.Start(start, stopped)
+	if failed, ok := errors.AsType[*confine.StepError](err); ok && failed.Step != confine.StepExec && failed.Errno == unix.EPERM {
+		driver.Group.Lead = false // we are in a member, or under --lock-group
+		child, err = h.reaper.Start(start, stopped)
+	}
 	if failed, ok := errors.AsType[*confine.StepError](err); ok && failed.Step == confine.StepExec {
 		err = &spec.Problem{Cause: failed.Error(), Status: spec.StatusNotExecutable}
 	}
@@ -66,15 +73,19 @@ func (h *holder) startDriver(program spec.Program, env []string, stopped func(un
 type door struct {
 	fd     int
 	handle string
+	own    standing
 }
 
 const handlePrefix = "gosandbox-"
 
-func openDoor(string) (*door, error) {
+func openDoor(*call) (*door, error) {
 	d := &door{handle: fmt.Sprintf("%s%016x%016x", handlePrefix, rand.Uint64(), rand.Uint64())}
 	var err error
-	if d.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err == nil {
-		err = errors.Join(unix.Bind(d.fd, &unix.SockaddrUnix{Name: "@" + d.handle}), unix.Listen(d.fd, unix.SOMAXCONN))
+	if d.own, err = standingOf("thread-self"); err == nil {
+		d.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	}
+	if err == nil {
+		err = errors.Join(passCredentials(d.fd, 1), unix.Bind(d.fd, &unix.SockaddrUnix{Name: "@" + d.handle}), unix.Listen(d.fd, unix.SOMAXCONN))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the call: %w", err)
@@ -90,7 +101,13 @@ func (d *door) serve(admit func(fd int)) {
 		case err != nil:
 			time.Sleep(10 * time.Millisecond) // out of descriptors, until a member ends
 		case sameUser(fd):
-			go admit(fd)
+			go func() {
+				if err := d.own.admits(fd); err != nil {
+					turnAway(fd, err)
+				} else {
+					admit(fd)
+				}
+			}()
 		default:
 			_ = unix.Close(fd)
 		}

@@ -63,7 +63,7 @@ func (h *holder) open(s *supervisor) (err error) {
 	if err := h.vet(); err != nil {
 		return err
 	}
-	if h.door, err = openDoor(h.tmp); err != nil {
+	if h.door, err = openDoor(h.call); err != nil {
 		return err
 	}
 	s.reaper.Background()
@@ -80,13 +80,26 @@ func (h *holder) admitAll(pid int) {
 // drive runs the driver, unconfined, to its end.
 func (h *holder) drive(attendant *group.Attendant) (unix.WaitStatus, error) {
 	env := slices.DeleteFunc(slices.Clone(h.Caller.Env), func(entry string) bool {
-		return strings.HasPrefix(entry, spec.CallVar+"=")
+		return strings.HasPrefix(entry, spec.CallVar+"=") || strings.HasPrefix(entry, spec.SpecVar+"=")
 	})
 	driver, err := h.startDriver(h.Spec.Program, append(env, spec.CallVar+"="+h.door.handle), attendant.Stopped)
 	if err != nil {
 		return 0, err
 	}
 	job := h.job(driver)
+	toGroup := job.Signal
+	// The driver's children are its own affair, so they get only what a terminal
+	// would have sent them.
+	job.Signal = func(sig unix.Signal) {
+		switch sig {
+		case unix.SIGTERM, unix.SIGKILL, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM:
+			if h.heed(sig); !driver.Ended() {
+				_ = unix.Kill(driver.Pid, sig)
+			}
+		default:
+			toGroup(sig)
+		}
+	}
 	h.also = job.Signal
 	attendant.Follow(job)
 	release([]spec.PassFD{{From: unix.Stdin}, {From: unix.Stdout}}, h.Spec.StatusFD)
@@ -97,18 +110,17 @@ func (h *holder) drive(attendant *group.Attendant) (unix.WaitStatus, error) {
 // holdAlone holds until stdin closes, a signal comes or a limit ends the call.
 func (h *holder) holdAlone(announce func(string) error) (unix.WaitStatus, error) {
 	ended := make(chan os.Signal, 1)
-	signal.Notify(ended, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
-	end := func(sig unix.Signal) {
+	signal.Notify(ended, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
+	if !signal.Ignored(unix.SIGHUP) { // as under nohup
+		signal.Notify(ended, unix.SIGHUP)
+	}
+	end := func() {
 		select {
-		case ended <- sig:
+		case ended <- unix.Signal(0):
 		default:
 		}
 	}
-	h.also = func(sig unix.Signal) {
-		if sig == unix.SIGKILL || len(h.tree.Pids()) == 0 {
-			end(0)
-		}
-	}
+	h.also = func(unix.Signal) { end() }
 	h.admitAll(unix.Getpid())
 	if err := announce(h.door.handle); err != nil {
 		return 0, err
@@ -116,9 +128,11 @@ func (h *holder) holdAlone(announce func(string) error) (unix.WaitStatus, error)
 	release([]spec.PassFD{{From: unix.Stdout}}, h.Spec.StatusFD)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
-		end(0)
+		end()
 	}()
-	return unix.WaitStatus((<-ended).(unix.Signal)), nil // that of a process which it killed
+	sig := (<-ended).(unix.Signal)
+	h.heed(sig)
+	return unix.WaitStatus(sig), nil // that of a process which it killed
 }
 
 // shut ends the call: nobody else gets in, and those who did are killed and told.
@@ -127,8 +141,12 @@ func (h *holder) shut() {
 	h.closed = true
 	h.mu.Unlock()
 	h.door.close()
-	h.stop()
-	if !h.lingers() {
-		h.members.Wait()
+	if h.timedOut() {
+		h.members.Wait() // they have their grace, however soon the driver went
 	}
+	if !h.lingers() {
+		h.tree.End()
+		h.members.Wait() // while the timeout still runs, as they deliver their output
+	}
+	h.stop()
 }

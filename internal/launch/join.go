@@ -1,7 +1,9 @@
 package launch
 
 import (
+	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +24,7 @@ type Joiner struct {
 // Join runs a command in the held call that the arguments or the environment
 // name, or else in the run that we are inside.
 func Join(j Joiner) (Result, error) {
+	parent := unix.Getppid()
 	handle, fds, err := spec.JoinHandle(j.Args, j.Caller)
 	if err == nil {
 		err = inheritedFDs(fds)
@@ -39,15 +42,22 @@ func Join(j Joiner) (Result, error) {
 		return Result{}, err
 	}
 	attendant := group.Attend()
-	if err := conn.Send(request, request.FDs...); err != nil {
-		return Result{}, noCall(err)
+	// A holder that hangs up may have said why.
+	if err := conn.Send(request, request.FDs...); err != nil && err != unix.EPIPE {
+		return Result{}, fmt.Errorf("cannot join the call: %w", err)
 	}
-	return j.follow(conn, attendant, request.FDs)
+	return j.follow(conn, attendant, request.FDs, parent)
 }
 
 // follow stands in for the member until the holder says how it ended.
-func (j Joiner) follow(conn *wire.Conn[joinMessage, holdMessage], attendant *group.Attendant, fds []int) (Result, error) {
-	var early unix.Signal // a stop that came before the start was announced
+func (j Joiner) follow(conn *wire.Conn[joinMessage, holdMessage], attendant *group.Attendant, fds []int, parent int) (Result, error) {
+	var resumes atomic.Int64
+	forward := func(sig unix.Signal) {
+		if sig == unix.SIGCONT {
+			resumes.Add(1)
+		}
+		_ = conn.Send(&joinMessage{Signal: sig})
+	}
 	for started := false; ; {
 		m, err := conn.Receive()
 		switch {
@@ -63,24 +73,30 @@ func (j Joiner) follow(conn *wire.Conn[joinMessage, holdMessage], attendant *gro
 			return Result{}, m.Problem
 		case m.DryRun != nil:
 			return Result{}, j.DryRun(m.DryRun)
-		case m.Say != "":
-			j.Say(m.Say)
-		case m.Group != 0:
+		case m.Started != nil:
 			started = true
-			attendant.Follow(group.Job{Group: m.Group, Signal: func(sig unix.Signal) { _ = conn.Send(&joinMessage{Signal: sig}) }})
+			attendant.Follow(group.Job{Group: m.Started.Group, Signal: forward})
 			var given []spec.PassFD
 			for _, fd := range fds {
 				given = append(given, spec.PassFD{From: fd})
 			}
-			if release(given, -1); early != 0 {
-				attendant.Stopped(early)
+			if release(given, -1); m.Started.DieWithParent {
+				go hangUpWithParent(conn.FD, parent)
 			}
-		case started:
-			attendant.Stopped(m.Stopped)
-		default:
-			early = m.Stopped
+		case m.Stopped == nil:
+			j.Say(m.Say)
+		case m.Stopped.Resumes == resumes.Load():
+			attendant.Stopped(m.Stopped.Signal)
 		}
 	}
+}
+
+// hangUpWithParent has the holder kill the member once our parent has ended.
+func hangUpWithParent(fd, parent int) {
+	if wait, err := group.WatchParent(); err == nil && unix.Getppid() == parent {
+		wait()
+	}
+	_ = unix.Shutdown(fd, unix.SHUT_WR)
 }
 
 func noCall(err error) error {

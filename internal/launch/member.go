@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -25,21 +26,35 @@ type joinMessage struct {
 type holdMessage struct {
 	Say     string
 	DryRun  *spec.Spec
-	Group   int // the member has started, in this group
-	Stopped unix.Signal
+	Started *memberStart
+	Stopped *memberStop
 	Result  *Result
 	Problem *spec.Problem
+}
+
+type memberStart struct {
+	Group         int
+	DieWithParent bool
+}
+
+type memberStop struct {
+	Signal unix.Signal
+	// Resumes is how many of the joiner's SIGCONTs came before. A holder that was
+	// itself stopped reports a stop that the joiner has already called off.
+	Resumes int64
 }
 
 // member is the holder's side of one join.
 type member struct {
 	*call
-	conn wire.Conn[holdMessage, joinMessage]
+	conn    wire.Conn[holdMessage, joinMessage]
+	stops   chan *memberStop // the latest, if it has not been sent
+	resumes atomic.Int64
 }
 
 // admit serves one joiner, and stays for as long as its member has processes.
 func (h *holder) admit(fd int) {
-	m := &member{call: &call{holder: h.call, joined: true, tmp: h.tmp, home: h.home}}
+	m := &member{call: &call{holder: h.call, joined: true, tmp: h.tmp, home: h.home}, stops: make(chan *memberStop, 1)}
 	m.conn.FD = fd
 	defer m.conn.Close()
 	request, fds, err := m.conn.ReceiveFDs()
@@ -65,6 +80,14 @@ func (h *holder) admit(fd int) {
 	if m.tree != nil {
 		m.tree.Release()
 	}
+}
+
+// turnAway refuses a joiner without taking its request.
+func turnAway(fd int, err error) {
+	m := new(member)
+	m.conn.FD = fd
+	m.refuse(err)
+	m.conn.Close()
 }
 
 func (m *member) refuse(err error) {
@@ -95,9 +118,7 @@ func (m *member) run(request *joinMessage, fds []int) (err error) {
 	m.Spec.StatusFD = ours(m.Spec.StatusFD)
 	var child *group.Child
 	if err = m.holder.open(m.call); err == nil {
-		child, err = m.start(command{passed(m.Spec, ours), request.Inherit}, func(sig unix.Signal) {
-			_ = m.conn.Send(&holdMessage{Stopped: sig})
-		})
+		child, err = m.start(command{passed(m.Spec, ours), request.Inherit}, m.stopped)
 	}
 	if err != nil {
 		_, err = m.abandon(err)
@@ -109,29 +130,62 @@ func (m *member) run(request *joinMessage, fds []int) (err error) {
 	return m.conn.Send(&holdMessage{Result: &result})
 }
 
+// stopped runs in the reaper, which must not wait for any one joiner.
+func (m *member) stopped(sig unix.Signal) {
+	select {
+	case <-m.stops:
+	default:
+	}
+	select {
+	case m.stops <- &memberStop{sig, m.resumes.Load()}:
+	default:
+	}
+}
+
 // attend passes on the joiner's signals until the member's first process ends.
 func (m *member) attend(child *group.Child) Result {
 	id, signal := m.tree.Member(child.Pid)
-	_ = m.conn.Send(&holdMessage{Group: id})
-	listening := make(chan struct{})
+	_ = m.conn.Send(&holdMessage{Started: &memberStart{id, m.Spec.DieWithParent}})
+	listening, reporting := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(listening)
+		m.listen(child, signal)
+	}()
+	go func() {
+		defer close(reporting)
 		for {
-			message, err := m.conn.Receive()
-			switch {
-			case child.Ended():
-				return
-			case err != nil: // the joiner was killed
-				m.end(&ending{status: killedBy(unix.SIGKILL)})
+			select {
+			case stop := <-m.stops:
+				_ = m.conn.Send(&holdMessage{Stopped: stop})
+			case <-listening:
 				return
 			}
-			signal(message.Signal)
 		}
 	}()
 	status := m.reaper.Wait(child)
-	_ = unix.Shutdown(m.conn.FD, unix.SHUT_RD)
-	<-listening
-	m.ending.CompareAndSwap(nil, m.holder.ending.Load())
 	m.stop()
+	_ = unix.Shutdown(m.conn.FD, unix.SHUT_RD)
+	<-reporting
+	m.ending.CompareAndSwap(nil, m.holder.ending.Load())
 	return m.close(status)
+}
+
+func (m *member) listen(child *group.Child, signal func(unix.Signal)) {
+	for {
+		message, err := m.conn.Receive()
+		if err != nil {
+			if m.hurried.Store(true); !child.Ended() { // the joiner was killed
+				m.forsake()
+			}
+			return
+		}
+		// A call's timeout has sent the member its TERM, and the driver's is an echo.
+		echo := message.Signal == unix.SIGTERM && m.holder.timedOut()
+		if m.heed(message.Signal); !child.Ended() && !echo {
+			signal(message.Signal)
+		}
+		if message.Signal == unix.SIGCONT {
+			m.resumes.Add(1)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,9 +40,10 @@ func (b *budget) take(n int) int {
 type pump struct {
 	from, to int
 
-	mu   sync.Mutex // held from a read to the end of its write
-	read int
-	done bool
+	mu        sync.Mutex // held for a read, so that no byte is counted twice
+	read      int64
+	done      bool
+	delivered atomic.Int64 // of those read, counting any that were over budget
 }
 
 // meter puts pipes in place of stdout and stderr. If those are one file they
@@ -63,6 +65,9 @@ func (c *call) meter(fds []spec.PassFD) (metered []spec.PassFD, ends []int, err 
 			p, end, err := newPump(fd.From)
 			if err != nil {
 				wire.CloseAll(ends)
+				for _, p := range c.pumps {
+					p.close()
+				}
 				return nil, nil, err
 			}
 			c.pumps, ends, endOf[file] = append(c.pumps, p), append(ends, end), end
@@ -88,32 +93,51 @@ func newPump(stream int) (p *pump, end int, err error) {
 // run copies until either end closes. If the reader goes, the command gets
 // SIGPIPE as it would have.
 func (p *pump) run(b *budget) {
+	defer p.close()
 	buffer := make([]byte, 64<<10)
-	for !p.done {
+	for {
 		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(p.from), Events: unix.POLLIN}}, -1); err != nil {
 			continue
 		}
 		p.mu.Lock()
 		n, _ := unix.Read(p.from, buffer)
-		p.read += max(n, 0)
-		if p.done = n <= 0 || writeAll(p.to, buffer[:b.take(n)]) != nil; p.done {
-			wire.CloseAll([]int{p.from, p.to})
-		}
+		p.read += int64(max(n, 0))
 		p.mu.Unlock()
+		if n <= 0 || writeAll(p.to, buffer[:b.take(n)]) != nil {
+			return
+		}
+		p.delivered.Add(int64(n))
 	}
 }
 
-// flush waits until all that has been written so far is delivered.
-func (p *pump) flush() {
+func (p *pump) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	wire.CloseAll([]int{p.from, p.to})
+	p.done = true
+}
+
+// written is how many bytes have entered the pipe, and zero once it is closed.
+func (p *pump) written() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.done {
-		return
+		return 0
 	}
 	queued, _ := unix.IoctlGetInt(p.from, queuedBytes)
-	for target := p.read + queued; !p.done && p.read < target; {
-		p.mu.Unlock()
-		time.Sleep(100 * time.Microsecond)
-		p.mu.Lock()
+	return p.read + int64(queued)
+}
+
+// flush waits until all that has been written so far is delivered. Once there
+// is a hurry, the reader has only the grace in which to take it.
+func (p *pump) flush(hurry func() bool) {
+	target, calm := p.written(), time.Now()
+	for wait := 50 * time.Microsecond; p.delivered.Load() < min(target, p.written()); wait = min(2*wait, 20*time.Millisecond) {
+		if !hurry() {
+			calm = time.Now()
+		} else if time.Since(calm) > grace {
+			return
+		}
+		time.Sleep(wait)
 	}
 }

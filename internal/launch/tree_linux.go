@@ -1,6 +1,10 @@
+//go:build !seatbelt
+
 package launch
 
 import (
+	"cmp"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,7 +13,6 @@ import (
 	"gosandbox/internal/confine"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/group"
-	"gosandbox/internal/spec"
 )
 
 // tree is a call's processes, and the way to start the first.
@@ -31,10 +34,8 @@ func (c *call) plant(rules *confine.Ruleset) error {
 	if c.holder != nil {
 		t.domain = c.holder.tree.(*ownTree).domain.Nest(p)
 	} else {
-		all := group.NewCall(c.reaper)
-		all.Survives = c.Spec.Waived&spec.GuaranteeTeardown != 0
 		var err error
-		if t.domain, err = answer.NewDomain(c.host, all, c.dirs, p); err != nil {
+		if t.domain, err = answer.NewDomain(c.host, group.NewCall(c.reaper), c.dirs, p); err != nil {
 			return err
 		}
 	}
@@ -107,18 +108,32 @@ func (t *ownTree) Member(pid int) (int, func(unix.Signal)) {
 type nestedTree struct {
 	*answer.Outer
 	call *call
+	used *group.Usage
+	// members is a holder's: the usage of each member, by its process group.
+	members *sync.Map
 }
 
 func (c *call) plantNested(p answer.Policy) (err error) {
-	t, within := &nestedTree{c.outer, c}, uint64(0)
-	if c.holder != nil {
-		within = c.outer.Ticket
-		if t.Outer, err = answer.DialOuter(); err != nil {
-			return err
+	t, within := &nestedTree{Outer: c.outer, call: c, used: &c.usage}, uint64(0)
+	if p.Holder {
+		t.members, c.reaper.Account = new(sync.Map), t.account
+	} else if c.holder != nil {
+		t.members, t.used, within = c.holder.tree.(*nestedTree).members, c.usage.Part(), c.outer.Ticket
+		if t.Outer, err = answer.DialOuter(); t.Outer == nil {
+			return cmp.Or(err, group.ErrEnded)
 		}
 	}
 	c.tree = t
 	return t.Enter(p, within)
+}
+
+// account charges a process to its member, and the driver's to nobody.
+func (t *nestedTree) account(pid int) *group.Usage {
+	id, _ := unix.Getpgid(pid)
+	if used, ok := t.members.Load(id); ok {
+		return used.(*group.Usage)
+	}
+	return nil
 }
 
 func (t *nestedTree) Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error) {
@@ -126,13 +141,15 @@ func (t *nestedTree) Start(child *confine.Child, actions *filter.Actions, stoppe
 	child.Group = confine.Group{Lead: true, Session: t.call.Spec.NewSession, Ticket: t.Ticket}
 	return t.call.reaper.Start(func() (int, error) {
 		started, err := child.Start()
+		if t.members != nil && err == nil {
+			t.members.Store(started.Pid, t.used)
+		}
 		return started.Pid, err
 	}, stopped)
 }
 
-func (t *nestedTree) Reaped() time.Duration { return t.call.usage.CPU() }
-func (t *nestedTree) Peak() int64           { return t.call.usage.Peak() }
-func (t *nestedTree) SharedMemory() []int   { return nil }
+func (t *nestedTree) Reaped() time.Duration { return t.used.CPU() }
+func (t *nestedTree) Peak() int64           { return t.used.Peak() }
 func (t *nestedTree) Kill()                 { t.Outer.End() }
 
 // End reaps meanwhile, since the orphans are ours and the supervisor waits for them.
@@ -141,6 +158,14 @@ func (t *nestedTree) End() {
 	t.Outer.End()
 }
 
-func (t *nestedTree) Release() { t.Close() }
+func (t *nestedTree) Release() {
+	t.Close()
+	// A member's orphans may outlast it, so a group is dropped once it is empty.
+	for id := range t.members.Range {
+		if _, err := unix.Getpriority(unix.PRIO_PGRP, id.(int)); err == unix.ESRCH {
+			t.members.Delete(id)
+		}
+	}
+}
 
 func (t *nestedTree) Member(pid int) (int, func(unix.Signal)) { return pid, t.Signal }
