@@ -1,0 +1,89 @@
+// Command calltry attempts each OP=ARG of its arguments, and prints the outcomes
+// on one line: ok, or the errno's name. With "signals" alone it prints each
+// signal that it gets, until SIGTERM.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func main() {
+	if os.Args[1] == "signals" {
+		listSignals()
+	}
+	var outcomes []string
+	for _, arg := range os.Args[1:] {
+		op, item, _ := strings.Cut(arg, "=")
+		outcome := "ok"
+		if err := attempt(op, item); err != nil {
+			outcome = err.Error()
+			if errno, ok := errors.AsType[unix.Errno](err); ok {
+				outcome = unix.ErrnoName(errno)
+			}
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	fmt.Println(strings.Join(outcomes, " "))
+}
+
+func attempt(op, item string) (err error) {
+	number, _ := strconv.Atoi(item)
+	loopback := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: number}
+	switch op {
+	case "read":
+		_, err = os.ReadFile(item)
+	case "write":
+		err = os.WriteFile(item, nil, 0o644)
+	case "truncate":
+		err = unix.Truncate(item, 0)
+	case "chmod":
+		err = unix.Chmod(item, 0o644)
+	case "rename", "link":
+		from, to, _ := strings.Cut(item, ":")
+		err = map[string]func(string, string) error{"rename": unix.Rename, "link": unix.Link}[op](from, to)
+	case "tcp":
+		err = connect(unix.AF_INET, unix.SOCK_STREAM, loopback)
+	case "udp":
+		err = connect(unix.AF_INET, unix.SOCK_DGRAM, loopback)
+	case "unix":
+		err = connect(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: item})
+	case "signal":
+		err = unix.Kill(number, unix.SIGWINCH)
+	case "renice":
+		err = unix.Setpriority(unix.PRIO_PROCESS, number, 19)
+	case "setsid":
+		_, err = unix.Setsid()
+	case "setpgid":
+		err = unix.Setpgid(0, number)
+	default:
+		err = errors.New("unknown: " + op)
+	}
+	return err
+}
+
+func connect(domain, kind int, to unix.Sockaddr) error {
+	fd, err := unix.Socket(domain, kind, 0)
+	for again := err == nil; again; again = err == unix.EINTR {
+		err = unix.Connect(fd, to)
+	}
+	return err
+}
+
+func listSignals() {
+	got := make(chan os.Signal, 64)
+	signal.Notify(got, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
+	fmt.Println("ready")
+	for sig := range got {
+		fmt.Println(unix.SignalName(sig.(unix.Signal)))
+		if sig == unix.SIGTERM {
+			os.Exit(7)
+		}
+	}
+}

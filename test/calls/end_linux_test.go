@@ -1,0 +1,178 @@
+package calls
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// end is one way for a call to end.
+type end struct {
+	flags  string
+	signal syscall.Signal // for the holder
+	member string         // joined, to run into a limit
+	status int
+	stderr string
+}
+
+func ends() map[string]end {
+	all := map[string]end{
+		"stdin closes": {},
+		"timeout":      {flags: "--timeout " + slow(2).String(), status: 124, stderr: "--timeout"},
+		"output":       {flags: "--max-output 10", member: "echo 12345678901", status: 137, stderr: "--max-output"},
+		"pids":         {flags: "--pids 20", member: "sh -c 'for i in $(seq 30); do sleep 60 & done; wait'", status: 137, stderr: "--pids"},
+	}
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGKILL} {
+		all[sig.String()] = end{signal: sig, status: 128 + int(sig)}
+	}
+	return all
+}
+
+// endCall has two members start families, one of which leaves its own behind,
+// and checks that ending the call takes all six.
+func endCall(b box, holder *job, e end) {
+	b.Sh("gosandbox call-join -- ./family left leave >/dev/null 2>&1").Want(0, "")
+	joiner := b.background("exec gosandbox call-join -- ./family staying")
+	members := append(b.pids("left")[1:], b.pids("staying")...)
+	b.wantRunning(members)
+	switch {
+	case e.signal != 0:
+		holder.signal(e.signal)
+	case e.member != "":
+		if r := b.Sh("gosandbox call-join -- " + e.member); r.Status != e.status || !strings.Contains(r.Stderr, e.stderr) {
+			b.Errorf("the member that passed the limit: %+v", r)
+		}
+	case e.flags == "":
+		b.Must(holder.stdin.Close())
+	}
+	holder.wait().Want(e.status, "", e.stderr)
+	if e.signal == syscall.SIGKILL {
+		b.awaitDeath(members)
+	} else {
+		b.wantReaped(members)
+		if left, _ := os.ReadDir(b.Tmp); len(left) > 0 {
+			b.Errorf("the private directories were left: %v", left)
+		}
+	}
+	if e.status != 124 {
+		e.status = 137
+	}
+	joiner.wait().Want(e.status, "", e.stderr)
+	b.Sh("gosandbox call-join -- touch late").Want(125, "", "has ended")
+	if b.exists("late") {
+		b.Error("a join after the end ran its command")
+	}
+}
+
+func TestEndWithoutDriver(t *testing.T) {
+	cases(t, ends(), func(b box, e end) { endCall(b, b.hold(e.flags), e) })
+}
+
+func TestEndWithDriver(t *testing.T) {
+	cases(t, ends(), func(b box, e end) {
+		// The driver's children ignore what a terminal would send to all of a job.
+		b.Write("driver", "#!/bin/sh\n(trap '' HUP; ./family own leave >/dev/null 2>&1)\necho $GOSANDBOX_CALL\nexec cat 2>&-")
+		holder := b.hold(e.flags + " -- ./driver")
+		own := b.pids("own")[1:]
+		if e.signal == syscall.SIGKILL {
+			defer func() { _ = holder.stdin.Close() }()
+		}
+		endCall(b, holder, e)
+		b.wantRunning(own)
+	})
+}
+
+func TestDriver(t *testing.T) {
+	each(t, func(b box) {
+		b.Write(b.Outside+"/f", "free\n")
+		b.Sh(`GOSANDBOX_SPEC='ro=["."]' gosandbox call-hold -- sh -c 'cat $O/f; echo "[$GOSANDBOX_SPEC]"; exit 9'`).Want(9, "free\n[]\n")
+		b.Sh("gosandbox call-hold -- ./absent").Want(127, "", "absent")
+	})
+}
+
+func TestKilledJoinerTakesOnlyItsMember(t *testing.T) {
+	table := map[string]string{"shared group": "", "own group": "--timeout 1m"}
+	cases(t, table, func(b box, flags string) {
+		holder := b.hold("")
+		other := b.background("exec gosandbox call-join -- ./family other")
+		joiner := b.background("exec gosandbox call-join " + flags + " -- ./family own")
+		own, others := b.pids("own"), b.pids("other")
+		joiner.signal(syscall.SIGKILL)
+		b.awaitDeath(own)
+		b.wantRunning(others)
+		holder.hangUp().Want(0, "")
+		b.wantReaped(append(own, others...))
+		other.wait().Want(137, "")
+	})
+}
+
+func TestDieWithParent(t *testing.T) {
+	each(t, func(b box) {
+		b.hold("")
+		parent := b.background(`gosandbox call-join --die-with-parent -- ./family tied &
+			gosandbox call-join -- ./family free 2>&- & read`)
+		tied, free := b.pids("tied"), b.pids("free")
+		parent.signal(syscall.SIGKILL)
+		b.awaitDeath(tied)
+		b.wantRunning(free)
+	})
+}
+
+func TestNoCallRunsNothing(t *testing.T) {
+	each(t, func(b box) {
+		b.Sh("gosandbox call-join -- touch ran").Want(125, "", "no call to join", "call-hold")
+		b.Sh("gosandbox call-join --call nonsense -- touch ran").Want(125, "", "not the handle")
+		b.hold("")
+		b.Sh("gosandbox call-join -- touch control").Want(0, "")
+		if os.Geteuid() == 0 {
+			stranger := *b.Box
+			stranger.UID = 65534 - b.UID
+			b.Must(os.Chmod(b.Dir, 0o777))
+			stranger.Sh("gosandbox call-join -- touch ran").Want(125, "", "another user's")
+		}
+		if b.exists("ran") || !b.exists("control") {
+			b.Errorf("ran: %v, control: %v", b.exists("ran"), b.exists("control"))
+		}
+	})
+}
+
+func TestJoinsRaceTheEnd(t *testing.T) {
+	cases(t, map[string]syscall.Signal{"TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}, func(b box, sig syscall.Signal) {
+		holder := b.hold("")
+		// Our reading of stdout ends only when no member is left to hold it.
+		joins := b.Start(b.Command("bash", "-c", `for i in $(seq 24); do
+			{ gosandbox call-join -- sh -c ': >up; exec sleep 60'; echo $?; } & done; wait`))
+		b.Eventually("one has joined", func() bool { return b.exists("up") })
+		holder.signal(sig)
+		statuses := strings.Fields(joins().Stdout)
+		for _, status := range statuses {
+			if status != "125" && status != "137" || len(statuses) != 24 {
+				b.Fatalf("statuses: %v", statuses)
+			}
+		}
+	})
+}
+
+func TestConcurrentJoins(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts 400 processes")
+	}
+	each(t, func(b box) {
+		const n = 200
+		holder := b.hold("")
+		// All are members at once: none ends before the last has started.
+		joins := b.background(fmt.Sprintf(`for i in $(seq %d); do
+			gosandbox call-join -- sh -c 'echo $0; read x; exit $0' $i <&0 & pids[i]=$!; done
+			for i in ${!pids[*]}; do wait ${pids[i]}; [ $? = $i ] || exit 1; done`, n))
+		seen := map[string]bool{}
+		for range n {
+			seen[joins.line()] = true
+		}
+		if joins.hangUp().Want(0, ""); len(seen) != n {
+			b.Errorf("%d distinct members", len(seen))
+		}
+		holder.hangUp().Want(0, "")
+	})
+}
