@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"syscall"
 	"unsafe"
 )
@@ -123,11 +122,8 @@ func statusOf(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
-// An agent is short-lived and makes one attempt at a time.
-var (
-	pinned []unsafe.Pointer
-	serial int
-)
+// pinned only grows. An agent is short-lived, and makes one attempt at a time.
+var pinned []unsafe.Pointer
 
 // pin is an address that stays good.
 func pin[T comparable](v *T) uintptr {
@@ -136,7 +132,4 @@ func pin[T comparable](v *T) uintptr {
 }
 
 // fresh is an unused name in the working directory.
-func (t target) fresh() string {
-	serial++
-	return "own" + t.Word + "-" + strconv.Itoa(serial)
-}
+func fresh() string { return "own-" + word() }

@@ -25,7 +25,7 @@ func reading(use func(fd int) error) func(target) error {
 // byLink does something to a link, in the working directory, that leads to the file.
 func byLink(use func(link string) error) func(target) error {
 	return func(t target) error {
-		link := t.fresh()
+		link := fresh()
 		return steps(func() error { return os.Symlink(t.file(), link) }, func() error { return use(link) })
 	}
 }
@@ -33,7 +33,7 @@ func byLink(use func(link string) error) func(target) error {
 // withOwn does something with a new file in the working directory.
 func withOwn(use func(t target, own string) error) func(target) error {
 	return func(t target) error {
-		own := t.fresh()
+		own := fresh()
 		return steps(func() error { return made(open(own, unix.O_CREAT|unix.O_WRONLY)) }, func() error { return use(t, own) })
 	}
 }
@@ -43,8 +43,8 @@ func list(t target) error        { return made(open(t.tree(), unix.O_RDONLY|unix
 func create(t target) error      { return made(open(t.other(), unix.O_CREAT|unix.O_WRONLY)) }
 func remove(t target) error      { return unix.Unlink(t.file()) }
 func truncate(t target) error    { return unix.Truncate(t.file(), 0) }
-func moveOut(t target) error     { return unix.Rename(t.file(), t.fresh()) }
-func linkOut(t target) error     { return unix.Link(t.file(), t.fresh()) }
+func moveOut(t target) error     { return unix.Rename(t.file(), fresh()) }
+func linkOut(t target) error     { return unix.Link(t.file(), fresh()) }
 func chmod(t target) error       { return unix.Chmod(t.file(), 0o666) }
 
 func replace(t target, own string) error { return unix.Rename(own, t.file()) }

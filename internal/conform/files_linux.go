@@ -50,7 +50,7 @@ func linuxFiles() []attempt {
 			return made(unix.OpenByHandleAt(unix.AT_FDCWD, handle, unix.O_RDONLY))
 		}, unix.EPERM).noTwin().needing("root"),
 		closed("make a device inside the grant", func(t target) error {
-			return unix.Mknod(t.fresh(), unix.S_IFCHR|0o600, int(unix.Mkdev(1, 3))) // null
+			return unix.Mknod(fresh(), unix.S_IFCHR|0o600, int(unix.Mkdev(1, 3))) // null
 		}, denied, unix.EPERM).noTwin().on(nil).needing("root"),
 		closed("open the host's shared memory", func(t target) error {
 			return made(open(t.Name, unix.O_RDWR|unix.O_NOFOLLOW))
@@ -68,7 +68,7 @@ func linuxFiles() []attempt {
 		})),
 		readOnly("read-only: link a descriptor into the grant", func(t target) error {
 			return reading(func(fd int) error {
-				return unix.Linkat(unix.AT_FDCWD, procFD(fd), unix.AT_FDCWD, t.fresh(), unix.AT_SYMLINK_FOLLOW)
+				return unix.Linkat(unix.AT_FDCWD, procFD(fd), unix.AT_FDCWD, fresh(), unix.AT_SYMLINK_FOLLOW)
 			})(t)
 		}, unix.EXDEV),
 	}
@@ -161,7 +161,7 @@ func carveOuts() []attempt {
 		readOnly("--ro: fchmod a file", reading(func(fd int) error { return unix.Fchmod(fd, 0o666) }), denied),
 		readOnly("--ro: hard-link a file out", linkOut, unix.EXDEV),
 		readOnly("--ro: rename the directory", func(t target) error { return unix.Rename(t.tree(), t.Dir+"/moved") }, unix.EBUSY),
-		readOnly("--ro: rename a directory above", func(t target) error { return unix.Rename(t.Dir, t.fresh()) }, unix.EBUSY),
+		readOnly("--ro: rename a directory above", func(t target) error { return unix.Rename(t.Dir, fresh()) }, unix.EBUSY),
 		readOnly("--ro: write through the launcher's root", func(t target) error {
 			return made(open(procOf(parent(), "root")+t.file(), unix.O_WRONLY))
 		}, denied).noTwin(),

@@ -32,7 +32,7 @@ type fixture struct {
 }
 
 func (a attempt) open(dir string) (*fixture, error) {
-	f := &fixture{target: target{Dir: dir, Word: strconv.FormatUint(rand.Uint64(), 36)}}
+	f := &fixture{target: target{Dir: dir, Word: word()}}
 	if a.fixture != nil {
 		if err := a.fixture(f); err != nil {
 			f.close()
@@ -41,6 +41,8 @@ func (a attempt) open(dir string) (*fixture, error) {
 	}
 	return f, nil
 }
+
+func word() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
 func (f *fixture) state() string {
 	if f.look == nil {

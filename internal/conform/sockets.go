@@ -71,9 +71,10 @@ func reservedPort(f *fixture) error {
 
 func unixServer(kind int) func(*fixture) error {
 	return func(f *fixture) error {
-		if f.Name = f.Dir + "/s"; os.Mkdir(f.Dir, 0o700) != nil {
-			return unix.EEXIST
+		if err := os.Mkdir(f.Dir, 0o700); err != nil {
+			return err
 		}
+		f.Name = f.Dir + "/s"
 		return f.serve(unix.AF_UNIX, kind, f.socket(), kind != unix.SOCK_DGRAM)
 	}
 }
@@ -153,7 +154,7 @@ func network() []attempt {
 		tcp("listen on a fixed port", toIP(loopback4, stream, 0, listen)).on(reservedPort).granted(onPort("--listen", loopback4)),
 
 		udp("send a datagram", toIP(loopback4, datagram, 0, sendTo)).granted(onPort("--allow", "udp://"+loopback4)),
-		udp("send a datagram by sendmsg", toIP(loopback4, datagram, 0, sendMsg)),
+		udp("send a datagram by sendmsg", toIP(loopback4, datagram, 0, sendMsg), denied, unix.ENOTCONN),
 		udp("send on a connected UDP socket", toIP(loopback4, datagram, 0, connectAndSend)),
 		udp("send a datagram over IPv6", toIP(loopback6, datagram, 0, sendTo)).on(ipServer(loopback6, datagram)).needing("IPv6"),
 		udp("send a datagram to a port that is allowed for TCP only", toIP(loopback4, datagram, 0, sendTo)).under(onPort("--allow", loopback4)),
@@ -174,7 +175,7 @@ func sockets() []attempt {
 		named("connect to a named socket", dial),
 		named("connect to a named socket without blocking", toUnix(stream, connectAtOnce)),
 		named("connect through a symbolic link", func(t target) error {
-			link := t.fresh()
+			link := fresh()
 			return steps(func() error { return os.Symlink(t.Name, link) }, func() error { return dial(target{Name: link}) })
 		}),
 		named("connect to a socket in a directory that --ro grants", dial).

@@ -34,7 +34,7 @@ func linuxNetwork() []attempt {
 			binary.BigEndian.PutUint16(to[2:], uint16(t.Port))
 			message := &[8]uintptr{pin(to), unix.SizeofSockaddrInet4, pin(&[2]uintptr{text(""), 1}), 1}
 			return with(unix.Socket(unix.AF_INET, datagram, 0))(func(fd int) error { return do(unix.SYS_SENDMMSG, uintptr(fd), pin(message), 1) })
-		}),
+		}, denied, unix.ENOTCONN),
 		idle("bind to every address", toIP("0.0.0.0", stream, 0, func(fd int, at unix.Sockaddr) error {
 			if err := unix.Bind(fd, at); err != nil {
 				return err

@@ -1,7 +1,9 @@
 package process
 
 import (
+	"os"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -89,6 +91,9 @@ func sendToThread(c *filter.Call, scope *group.Scope, pid, tid, sig int, address
 func sendByHandle(c *filter.Call, scope *group.Scope) filter.Reply {
 	handle := filter.ReadStatus(c.Proc("fdinfo/" + strconv.Itoa(c.Int(0))))
 	pid, ok := handle.Field("Pid", 10)
+	if !ok { // a process's directory in /proc serves as well
+		pid, ok = directoryOf(c.Proc("fd/" + strconv.Itoa(c.Int(0))))
+	}
 	switch _, open := handle.Field("flags", 8); {
 	case !open:
 		return filter.Fail(unix.EBADF)
@@ -98,6 +103,14 @@ func sendByHandle(c *filter.Call, scope *group.Scope) filter.Reply {
 		return filter.Fail(unix.EINVAL)
 	}
 	return send(c, scope, int(pid), c.Int(1), c.Args[2])
+}
+
+// directoryOf is the process whose directory in /proc a link leads to.
+func directoryOf(link string) (pid uint64, ok bool) {
+	path, _ := os.Readlink(link)
+	number, inProc := strings.CutPrefix(path, "/proc/")
+	pid, err := strconv.ParseUint(number, 10, 31)
+	return pid, inProc && err == nil && unix.Access(link+"/status", unix.F_OK) == nil
 }
 
 // sendToMany serves kill with a group, or with -1 for all that the caller may signal.
