@@ -2,7 +2,9 @@ package answer
 
 import (
 	"maps"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +22,7 @@ import (
 // Adopt answers the socket calls of a run that has no supervisor, until it ends.
 func Adopt(listener int, policy []byte, gate egress.Gate) {
 	var s spec.Spec
-	if wire.Decode(policy, &s) != nil || !wellFormed(&s) {
+	if !isListener(listener) || wire.Decode(policy, &s) != nil || !wellFormed(&s) {
 		_ = unix.Close(listener)
 		return
 	}
@@ -48,6 +50,13 @@ func Adopt(listener int, policy []byte, gate egress.Gate) {
 		return rules.Answer(beneath.Caller{Call: c, Root: root, CanTake: host.CanTake})
 	}
 	l.Serve(listener)
+}
+
+// isListener reports whether fd is a seccomp listener. Any other file could be
+// ready for ever, and keep a thread spinning.
+func isListener(fd int) bool {
+	name, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	return name == "anon_inode:seccomp notify"
 }
 
 // callers is the processes that have made a call, since we know no others.

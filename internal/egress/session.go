@@ -154,6 +154,8 @@ func (c *session) adopt(request frame) (err error) {
 	switch {
 	case c.server.Adopt == nil:
 		err = unix.ENOTSUP
+	case c.peer.uid != os.Geteuid(): // its calls would be made with our credentials
+		err = unix.EPERM
 	case request.fd == noFD || json.Unmarshal(request.body, &run) != nil:
 		err = unix.EINVAL
 	default:

@@ -129,9 +129,12 @@ func ipOf(peer unix.Sockaddr) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-func localAddress(fd int) address {
+func localAddress(fd int) address { return askAddress(unix.SYS_GETSOCKNAME, fd) }
+
+// askAddress makes getsockname or getpeername.
+func askAddress(trap uintptr, fd int) address {
 	a, size := make(address, maxAddress), uint32(maxAddress)
-	if _, _, errno := unix.RawSyscall(unix.SYS_GETSOCKNAME, uintptr(fd), uintptr(unsafe.Pointer(&a[0])), uintptr(unsafe.Pointer(&size))); errno != 0 {
+	if _, _, errno := unix.RawSyscall(trap, uintptr(fd), uintptr(unsafe.Pointer(&a[0])), uintptr(unsafe.Pointer(&size))); errno != 0 {
 		return nil
 	}
 	return a[:size]

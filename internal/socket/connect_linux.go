@@ -29,12 +29,13 @@ func (r *Rules) connectIP(c *filter.Call, s *sock, written address) filter.Reply
 	}
 	to := written.reached()
 	if own, ok := r.ownListener(to); ok {
-		return r.dial(c, s, own)
-	}
-	if !to.Addr().IsLoopback() {
-		if err := r.unpin(c, s); err != nil {
+		if err := r.bringHome(c, s); err != nil {
 			return filter.Fail(err)
 		}
+		return r.dial(c, s, own)
+	}
+	if err := r.sendOut(c, s, to); err != nil {
+		return filter.Fail(err)
 	}
 	blocks, err := s.withoutBlocking(func() error { return r.gate.Connect(s.fd, spec.TCP, in(s.domain, to)) })
 	switch {
@@ -55,98 +56,40 @@ func (r *Rules) dial(c *filter.Call, s *sock, to netip.AddrPort) filter.Reply {
 	return r.settle(c, s, a, blocks, err)
 }
 
-// settle answers a connect that we have begun, and that gave err.
-func (r *Rules) settle(c *filter.Call, s *sock, to address, blocks bool, err error) filter.Reply {
-	// Connecting again tells the kernel that the wait is over, and gives its result.
-	finish := func(s *sock) filter.Reply {
-		_, err := s.connectOnce(to)
-		if err == nil || err == unix.EISCONN {
-			r.vault.release(s)
-			err = nil
-		}
-		return filter.Fail(err)
-	}
+// settle answers a connect that we have begun, and that gave begun.
+func (r *Rules) settle(c *filter.Call, s *sock, to address, blocks bool, begun error) filter.Reply {
 	switch {
-	case err == nil && s.option(unix.SO_TYPE) == unix.SOCK_STREAM:
+	case begun == nil && s.option(unix.SO_TYPE) == unix.SOCK_STREAM:
 		r.vault.release(s)
 		fallthrough
-	case err != unix.EINPROGRESS && err != unix.EALREADY:
-		return filter.Fail(err)
+	case begun != unix.EINPROGRESS && begun != unix.EALREADY:
+		return filter.Fail(begun)
 	case !blocks:
-		r.releaseOnceConnected(s)
-		return filter.Fail(err)
-	case poll(s.fd, unix.POLLOUT, 0) != 0: // loopback is that quick
-		return finish(s)
+		r.vault.releaseOnceConnected(s, false)
+		return filter.Fail(begun)
 	}
-	return s.later(func(s *sock) filter.Reply {
-		switch failure := s.wait(c, unix.SO_SNDTIMEO, func() bool { return poll(s.fd, unix.POLLOUT, glance) != 0 }); failure {
-		case nil:
-			return finish(s)
-		case errTimedOut:
-			return filter.Fail(err)
-		default:
-			return filter.Fail(failure)
+	finish := func(s *sock) error {
+		if poll(s.fd, unix.POLLOUT) == 0 {
+			return begun
 		}
-	})
-}
-
-// releaseOnceConnected lets go of a non-blocking socket, so that the command's
-// close is a close. One that fails stays, to be tried again.
-func (r *Rules) releaseOnceConnected(s *sock) {
-	if r.host.CanTake {
-		return
-	}
-	done := func(fd uintptr) bool {
-		events := poll(int(fd), unix.POLLOUT, 0)
-		if _, err := unix.Getpeername(int(fd)); err == nil {
-			r.vault.release(&sock{fd: int(fd)})
+		// Connecting again tells the kernel that the wait is over, and gives its result.
+		if _, err := s.connectOnce(to); err != unix.EISCONN {
+			return err
 		}
-		return events != 0
-	}
-	if done(uintptr(s.fd)) {
-		return
-	}
-	if fd, err := dup(s.fd); err == nil {
-		go func() {
-			file := os.NewFile(uintptr(fd), "socket")
-			if raw, err := file.SyscallConn(); err == nil {
-				_ = raw.Write(done)
-			}
-			_ = file.Close()
-		}()
-	}
-}
-
-// unpin replaces a socket that is bound to loopback, from where it can reach
-// nothing else. Some clients bind to the wildcard first, which lands there.
-func (r *Rules) unpin(c *filter.Call, s *sock) error {
-	local := localAddress(s.fd)
-	if !local.isIP() || !local.ip().Addr().Unmap().IsLoopback() || !r.wasGiven(local.ip().Port()) || !isClosed(s.fd) {
 		return nil
 	}
-	fresh, err := r.gate.Socket(s.domain, unix.SOCK_STREAM)
-	if err != nil {
-		return err
-	}
-	_ = unix.SetNonblock(fresh, !s.blocks())
-	for _, o := range [][2]int{{unix.IPPROTO_TCP, unix.TCP_NODELAY}, {unix.SOL_SOCKET, unix.SO_KEEPALIVE}} {
-		value, _ := unix.GetsockoptInt(s.fd, o[0], o[1])
-		_ = unix.SetsockoptInt(fresh, o[0], o[1], value)
-	}
-	for _, name := range []int{unix.SO_SNDTIMEO, unix.SO_RCVTIMEO} {
-		if value, err := unix.GetsockoptTimeval(s.fd, unix.SOL_SOCKET, name); err == nil {
-			_ = unix.SetsockoptTimeval(fresh, unix.SOL_SOCKET, name, value)
+	answer := func(s *sock, err error) filter.Reply {
+		if err == nil {
+			r.vault.release(s)
+		} else {
+			r.vault.releaseOnceConnected(s, true)
 		}
+		return filter.Fail(err)
 	}
-	r.vault.release(s)
-	s.close()
-	s.fd = fresh
-	return c.Replace(c.Int(0), fresh)
-}
-
-func isClosed(fd int) bool {
-	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	return err == nil && info.State == unix.BPF_TCP_CLOSE
+	if err := finish(s); err != begun { // loopback is that quick
+		return answer(s, err)
+	}
+	return s.await(c, blocked{timeout: unix.SO_SNDTIMEO, events: unix.EPOLLOUT, try: finish, busy: begun, answer: answer})
 }
 
 // dnsIdle is how long a DNS connection may stay open.
@@ -165,7 +108,10 @@ func (r *Rules) dialResolver(c *filter.Call, s *sock, asked netip.AddrPort) filt
 		return filter.Fail(unix.ECONNREFUSED)
 	}
 	reply := r.dial(c, s, localAddress(listener).reached())
-	poll(listener, unix.POLLIN, glance)
+	if w, err := newWatch(listener, unix.EPOLLIN); err == nil {
+		_ = w.wait(time.Now().Add(glance))
+		w.close()
+	}
 	fd, peer, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 	if err != nil {
 		return reply

@@ -35,7 +35,7 @@ func (r *Rules) useDatagram(c beneath.Caller) filter.Reply {
 	}
 	switch c.Name {
 	case "sendto", "sendmsg", "sendmmsg":
-		return y.answerSend(r, c)
+		return y.answerSend(r, c, s)
 	case "recvfrom", "recvmsg", "recvmmsg":
 		return y.answerReceive(c.Call, s)
 	}
@@ -57,6 +57,9 @@ type message struct {
 
 const plainMessage = unsafe.Offsetof(message{}.length)
 
+// maxVector is the kernel's limit on the parts, or the messages, of one call.
+const maxVector = 1024
+
 // part is struct iovec.
 type part struct{ at, size uint64 }
 
@@ -69,45 +72,66 @@ func readMessage(c *filter.Call, at uint64) (m message, parts []part, err error)
 	if err := c.Read(at, filter.Bytes(&m)[:plainMessage]); err != nil {
 		return m, nil, err
 	}
-	const maxParts = 1024 // as the kernel
-	if m.count > maxParts {
+	if m.count > maxVector {
 		return m, nil, unix.EMSGSIZE
 	}
 	parts = make([]part, m.count)
 	return m, parts, c.Read(m.parts, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(parts))), m.count*16))
 }
 
-func (y *relay) answerSend(r *Rules, c beneath.Caller) filter.Reply {
-	if c.Name != "sendmmsg" {
-		n, failure := y.sendOne(r, c, c.Args[1])
-		if n < 0 {
-			return failure
-		}
-		return filter.Return(n, nil)
+func (y *relay) answerSend(r *Rules, c beneath.Caller, s *sock) filter.Reply {
+	count, flags, several := 1, c.Int(3), c.Name == "sendmmsg"
+	if several {
+		count = int(min(uint32(c.Args[2]), maxVector))
+	} else if c.Name == "sendmsg" {
+		flags = c.Int(2)
 	}
-	sent := 0
-	for ; sent < int(min(uint32(c.Args[2]), 1024)); sent++ {
-		at := c.Args[1] + uint64(sent)*uint64(unsafe.Sizeof(message{}))
-		n, failure := y.sendOne(r, c, at)
-		if n < 0 && sent == 0 {
-			return failure
-		}
-		length := uint32(n)
-		if n < 0 || c.Write(at+uint64(plainMessage), filter.Bytes(&length)) != nil {
+	var reply filter.Reply
+	for i := range count {
+		at := c.Args[1] + uint64(i)*uint64(unsafe.Sizeof(message{}))
+		o, refusal := y.readOutgoing(r, c, at)
+		if o == nil && i == 0 {
+			return refusal
+		} else if o == nil {
 			break
 		}
+		send := func(*sock) error { return y.send(o) }
+		answer := func(_ *sock, err error) filter.Reply {
+			o.to.close()
+			if size := uint32(len(o.datagram)); several && err == nil {
+				return filter.Return(i+1, c.Write(at+uint64(plainMessage), filter.Bytes(&size)))
+			}
+			return filter.Return(len(o.datagram), err)
+		}
+		switch err := send(s); {
+		case err == nil:
+			reply = answer(s, nil)
+		case i > 0: // the caller learns why when it sends the rest
+			o.to.close()
+			return reply
+		case err == unix.EAGAIN && flags&unix.MSG_DONTWAIT == 0 && s.blocks():
+			return s.await(c.Call, blocked{timeout: unix.SO_SNDTIMEO, try: send, busy: err, answer: answer})
+		default:
+			return answer(s, err)
+		}
 	}
-	return filter.Return(sent, nil)
+	return reply
 }
 
-// sendOne returns the size of what it sent, or else -1 and the answer.
-func (y *relay) sendOne(r *Rules, c beneath.Caller, at uint64) (int, filter.Reply) {
+// outgoing is our copy of a datagram. If it had an address, that has been judged.
+type outgoing struct {
+	datagram []byte
+	to       route
+}
+
+// readOutgoing returns a message of the caller's, or else nil and the answer.
+func (y *relay) readOutgoing(r *Rules, c beneath.Caller, at uint64) (*outgoing, filter.Reply) {
 	m, parts, err := readMessage(c.Call, at)
-	var datagram []byte
+	var o outgoing
 	for i := 0; err == nil && i < len(parts); i++ {
-		if err = unix.EMSGSIZE; parts[i].size < uint64(maxDatagram-len(datagram)) {
-			datagram = append(datagram, make([]byte, parts[i].size)...)
-			err = c.Read(parts[i].at, datagram[len(datagram)-int(parts[i].size):])
+		if err = unix.EMSGSIZE; parts[i].size < uint64(maxDatagram-len(o.datagram)) {
+			o.datagram = append(o.datagram, make([]byte, parts[i].size)...)
+			err = c.Read(parts[i].at, o.datagram[len(o.datagram)-int(parts[i].size):])
 		}
 	}
 	var to address
@@ -118,21 +142,33 @@ func (y *relay) sendOne(r *Rules, c beneath.Caller, at uint64) (int, filter.Repl
 		err = c.Check()
 	}
 	if err != nil {
-		return -1, filter.Fail(err)
+		return nil, filter.Fail(err)
 	}
-	y.mu.Lock()
-	send, refusal := y.connected, filter.Fail(unix.EDESTADDRREQ)
-	y.mu.Unlock()
 	if to != nil {
-		send, refusal = y.route(r, c, to)
+		var refusal filter.Reply
+		if o.to, refusal = y.route(r, c, to); o.to.send == nil {
+			return nil, refusal
+		}
 	}
-	if send == nil {
-		return -1, refusal
+	return &o, filter.Reply{}
+}
+
+// send sends a datagram, after those that were written before it.
+func (y *relay) send(o *outgoing) error {
+	if err := y.flush(); err != nil {
+		return err
 	}
-	if err := send(datagram); err != nil {
-		return -1, filter.Fail(err)
+	y.sending.Lock()
+	defer y.sending.Unlock()
+	switch {
+	case o.to.send != nil:
+		return o.to.send(o.datagram)
+	case y.connected.send != nil:
+		return y.connected.send(o.datagram)
+	case y.domain == unix.AF_UNIX:
+		return unix.ENOTCONN
 	}
-	return len(datagram), filter.Reply{}
+	return unix.EDESTADDRREQ
 }
 
 func (y *relay) answerReceive(c *filter.Call, s *sock) filter.Reply {
@@ -143,21 +179,13 @@ func (y *relay) answerReceive(c *filter.Call, s *sock) filter.Reply {
 	if flags&unix.MSG_ERRQUEUE != 0 {
 		return filter.Fail(unix.EAGAIN)
 	}
-	n, err := y.receive(c, s, flags)
-	if err != unix.EAGAIN || flags&unix.MSG_DONTWAIT != 0 || !s.blocks() {
-		return filter.Return(n, err)
+	var n int
+	receive := func(s *sock) (err error) { n, err = y.receive(c, s, flags); return err }
+	answer := func(_ *sock, err error) filter.Reply { return filter.Return(n, err) }
+	if err := receive(s); err != unix.EAGAIN || flags&unix.MSG_DONTWAIT != 0 || !s.blocks() {
+		return answer(s, err)
 	}
-	return s.later(func(s *sock) filter.Reply {
-		failure := s.wait(c, unix.SO_RCVTIMEO, func() bool {
-			poll(s.fd, unix.POLLIN, glance)
-			n, err = y.receive(c, s, flags)
-			return err != unix.EAGAIN
-		})
-		if failure != nil && failure != errTimedOut {
-			err = failure
-		}
-		return filter.Return(n, err)
-	})
+	return s.await(c, blocked{timeout: unix.SO_RCVTIMEO, events: unix.EPOLLIN, try: receive, busy: unix.EAGAIN, answer: answer})
 }
 
 // receive gives the caller one datagram and its source, without waiting.
@@ -207,10 +235,9 @@ func (y *relay) dequeue(s *sock, buffer []byte, peek int) (int, address, error) 
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	// A plain read takes datagrams without us. What is still queued tells how many.
-	queued, _ := unix.IoctlGetInt(s.fd, unix.SIOCINQ)
 	first := len(y.sources)
-	for ; first > 0 && y.sources[first-1].size <= queued; first-- {
-		queued -= y.sources[first-1].size
+	for left := queued(s.fd); first > 0 && y.sources[first-1].size <= left; first-- {
+		left -= y.sources[first-1].size
 	}
 	y.sources = y.sources[first:]
 	n, _, err := unix.Recvfrom(s.fd, buffer, peek|unix.MSG_DONTWAIT)
@@ -263,12 +290,8 @@ func (y *relay) local(peer address) address {
 	}
 	if peer != nil {
 		addr = loopback(peer.reached().Addr().Is4())
-		// Connecting a datagram socket only looks up the route.
-		if fd, err := y.rules.gate.Socket(y.domain, unix.SOCK_DGRAM); err == nil {
-			if peer.call(unix.SYS_CONNECT, fd) == nil {
-				addr = localAddress(fd).ip().Addr()
-			}
-			_ = unix.Close(fd)
+		if source, err := y.sourceFor(peer); err == nil {
+			addr = source
 		}
 	}
 	return ipAddress(y.domain, netip.AddrPortFrom(addr, port))

@@ -8,6 +8,7 @@ import (
 
 	"gosandbox/internal/beneath"
 	"gosandbox/internal/filter"
+	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 )
 
@@ -39,9 +40,17 @@ func (r *Rules) bind(c beneath.Caller) filter.Reply {
 	}
 	for _, place := range r.places(s, at.ip()) {
 		// With no port it may be a client that picks its source address.
-		if r.mayListen(place) || place.Port() == 0 && !place.Addr().IsUnspecified() {
-			return filter.Fail(r.bindTo(s, ipAddress(s.domain, place)))
+		server := r.mayListen(place)
+		if !server && (place.Port() != 0 || place.Addr().IsUnspecified()) {
+			continue
 		}
+		if server {
+			err = r.bringHome(c.Call, s)
+		}
+		if err == nil {
+			err = r.bindTo(s, ipAddress(s.domain, place))
+		}
+		return filter.Fail(err)
 	}
 	return denyListen(spec.TCP, at.ip())
 }
@@ -131,7 +140,7 @@ func (r *Rules) listen(c beneath.Caller) filter.Reply {
 	switch {
 	case s.relay != nil:
 		return filter.Fail(unix.EOPNOTSUPP)
-	case s.domain == unix.AF_UNIX && r.ipOpen && r.kernelJudges() && r.host.CanTake:
+	case s.domain == unix.AF_UNIX && r.ipOpen && r.landlockKnowsOwners():
 		return filter.Continue()
 	case s.domain == unix.AF_UNIX:
 		err = r.listenUnix(c, s)
@@ -140,7 +149,7 @@ func (r *Rules) listen(c beneath.Caller) filter.Reply {
 	case !s.isIP() || s.option(unix.SO_PROTOCOL) != unix.IPPROTO_TCP:
 		err = unix.EOPNOTSUPP
 	default:
-		return r.listenTCP(s, c.Int(1))
+		return r.listenTCP(c.Call, s)
 	}
 	if err == nil {
 		r.vault.release(s)
@@ -148,27 +157,38 @@ func (r *Rules) listen(c beneath.Caller) filter.Reply {
 	return filter.Fail(err)
 }
 
-func (r *Rules) listenTCP(s *sock, backlog int) filter.Reply {
+func (r *Rules) listenTCP(c *filter.Call, s *sock) filter.Reply {
 	local := func() netip.AddrPort {
 		at := localAddress(s.fd).ip()
 		return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 	}
-	if s.option(unix.SO_ACCEPTCONN) == 0 && !isClosed(s.fd) {
+	// Where Landlock does not judge binds, a socket that has no port could get
+	// any between our look and our listen. One that is idle and bound stays so.
+	switch listening := s.option(unix.SO_ACCEPTCONN) != 0; {
+	case listening && (!r.host.Has(probe.TCP) || !r.listeners.has(inode(s.fd))):
+		return filter.Return(0, nil) // only a new backlog is lost
+	case !listening && !s.isIdle():
 		return filter.Fail(unix.EINVAL)
-	}
-	// A socket that once tried to connect shows a port that it no longer has,
-	// so ask the kernel: this fails if the socket is bound.
-	if at := local(); at.Addr().IsUnspecified() || at.Port() == 0 {
-		if at.Addr().IsUnspecified() {
-			at = netip.AddrPortFrom(loopback(s.takesIPv4()), 0)
+	case !listening:
+		at := local().Addr()
+		if at.IsUnspecified() {
+			at = loopback(s.takesIPv4())
 		}
-		_ = r.bindTo(s, ipAddress(s.domain, at))
+		if local().Port() == 0 {
+			if err := r.bringHome(c, s); err != nil {
+				return filter.Fail(err)
+			}
+		}
+		// A socket can show a port that it no longer has. EINVAL says it has one.
+		if err := r.bindTo(s, ipAddress(s.domain, netip.AddrPortFrom(at, 0))); err != nil && err != unix.EINVAL {
+			return filter.Fail(err)
+		}
 	}
 	at := local()
 	if !r.mayListen(at) {
 		return denyListen(spec.TCP, at)
 	}
-	if err := unix.Listen(s.fd, backlog); err != nil {
+	if err := unix.Listen(s.fd, c.Int(1)); err != nil {
 		return filter.Fail(err)
 	}
 	// After a shutdown it may listen on a new ephemeral port, but never elsewhere.

@@ -20,6 +20,7 @@ type key struct {
 	port uint16
 	file beneath.ID
 	name string
+	kind int // a UNIX socket's type
 }
 
 // listener is one of the command's listening sockets.
@@ -47,8 +48,7 @@ func (l *listener) alive() bool {
 	var info [256]byte
 	n, _ := unix.Read(fd, info[:])
 	_ = unix.Close(fd)
-	hungUp, _ := unix.EpollWait(l.watch, make([]unix.EpollEvent, 1), 0)
-	return hungUp == 0 && bytes.Contains(info[:max(n, 0)], []byte("tfd:"))
+	return poll(l.watch, unix.POLLIN) == 0 && bytes.Contains(info[:max(n, 0)], []byte("tfd:"))
 }
 
 func (l *listener) close() {
@@ -69,9 +69,7 @@ type listeners struct {
 // add takes over l, which stands for the listening socket s.
 func (t *listeners) add(k key, s *sock, l *listener) (err error) {
 	l.inode = inode(s.fd)
-	if l.watch, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
-		err = unix.EpollCtl(l.watch, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{})
-	}
+	l.watch, err = epollOf(s.fd, 0)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byKey == nil {
@@ -122,12 +120,10 @@ func (t *listeners) has(inode uint64) bool {
 	return ok
 }
 
-// Close frees what the outermost rules hold, once their processes are gone.
-func (r *Rules) Close() {
-	r.vault.sweep()
-	r.listeners.mu.Lock()
-	defer r.listeners.mu.Unlock()
-	for k := range r.listeners.byKey {
-		r.listeners.remove(k, func(*listener) bool { return true })
+func (t *listeners) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for k := range t.byKey {
+		t.remove(k, func(*listener) bool { return true })
 	}
 }

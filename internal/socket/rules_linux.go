@@ -6,6 +6,7 @@
 package socket
 
 import (
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -43,17 +44,30 @@ type tables struct {
 	vault     vault
 	listeners listeners
 	relays    relays
+	networks  networks
 }
 
 // New makes the outermost rules. pids lists the processes under them.
 func New(h *probe.Host, s *spec.Spec, gate egress.Gate, pids func() []int) *Rules {
 	r := &Rules{tables: &tables{host: h, vault: vault{pids: pids}}, ipOpen: true, unixOpen: true}
 	r.init(s)
+	r.networks.brokered = s.Network.Broker != ""
 	if r.gate = gate; r.ipOpen {
 		r.gate = egress.Open()
 	}
 	return r
 }
+
+// Close sends the last datagrams and frees what the outermost rules hold, once
+// their processes are gone.
+func (r *Rules) Close() {
+	r.vault.close()
+	r.relays.close()
+	r.listeners.close()
+}
+
+// NameOf is the name that an address is known by, or "".
+func (r *Rules) NameOf(addr netip.Addr) string { return r.gate.NameOf(addr) }
 
 // Nest makes rules that allow what both r and s do.
 func (r *Rules) Nest(s *spec.Spec) *Rules {
@@ -79,6 +93,17 @@ func Shared(s *spec.Spec) bool { return s.Network.Share || s.Waived&spec.Guarant
 func Relayed(s *spec.Spec) bool {
 	return !Shared(s) && (s.Explain || s.Network.Broker != "" ||
 		slices.ContainsFunc(s.Network.Allow, func(d spec.Dest) bool { return d.Proto&spec.UDP != 0 || !d.Net.IsValid() }))
+}
+
+// RelaysLocal reports whether UNIX datagrams must pass through us, because
+// Landlock cannot judge them or has no rule for an abstract name.
+func RelaysLocal(h *probe.Host, s *spec.Spec) bool {
+	return !h.Has(probe.NamedSockets) || slices.ContainsFunc(s.Network.Unix, func(name string) bool { return name[0] == '@' })
+}
+
+// Emulates reports whether relays are worth trapping each sendmsg and recvmsg.
+func Emulates(h *probe.Host, s *spec.Spec) bool {
+	return Relayed(s) || len(s.Network.Unix) > 0 && RelaysLocal(h, s)
 }
 
 // levels yields r and each level above it.
@@ -135,11 +160,13 @@ func (r *Rules) connect(c beneath.Caller) filter.Reply {
 	}
 	s, failure := r.take(c.Call)
 	switch {
+	case failure == errNotHeld && r.vault.redeem(c.Call):
+		return filter.Return(0, nil)
 	case failure != nil && leave:
 		return filter.Continue()
 	case failure == errNotHeld && to.family() == unix.AF_NETLINK:
 		return filter.Return(0, nil) // a route socket talks to the kernel as it is
-	case failure == errNotHeld && !to.isIP(), failure == errNotHeld && r.vault.released(c.Call):
+	case failure == errNotHeld && !to.isIP(), failure == errNotHeld && isTCP(c.Call):
 		return filter.Fail(unix.EISCONN)
 	case failure != nil:
 		return filter.Fail(failure)
@@ -153,6 +180,8 @@ func (r *Rules) connect(c beneath.Caller) filter.Reply {
 	case leave && (r.host.CanTake || s.domain != unix.AF_UNIX):
 		r.vault.release(s)
 		return filter.Continue()
+	case s.domain == unix.AF_UNIX && to.isIP() && asksRoute(to.reached()) && to.reached().Addr().IsLoopback():
+		return filter.Return(0, nil)
 	case s.domain == unix.AF_UNIX && to.isIP():
 		return deny(spec.UDP, to.ip()) // a UDP socket that leads nowhere
 	case s.domain == unix.AF_UNIX:
@@ -186,7 +215,9 @@ func (r *Rules) socket(c *filter.Call) filter.Reply {
 	case domain == unix.AF_UNIX:
 		fd, err = unix.Socket(domain, kind|unix.SOCK_CLOEXEC, c.Int(2))
 	default:
-		fd, err = r.gate.Socket(domain, kind)
+		if fd, err = r.gate.Socket(domain, kind); err == nil {
+			r.networks.learn(fd)
+		}
 	}
 	if err != nil {
 		return filter.Fail(err)

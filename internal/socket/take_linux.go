@@ -1,11 +1,7 @@
 package socket
 
 import (
-	"errors"
-	"os"
 	"strconv"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,17 +28,25 @@ func (s *sock) blocks() bool {
 	return flags&unix.O_NONBLOCK == 0
 }
 
-// later answers with slow, which gets a copy of the socket that lasts that long.
-func (s *sock) later(slow func(*sock) filter.Reply) filter.Reply {
-	kept := *s
-	var err error
-	if kept.fd, err = dup(s.fd); err != nil {
-		return filter.Fail(unix.ENOBUFS)
+// withoutBlocking runs f with the socket non-blocking, and reports what it was.
+func (s *sock) withoutBlocking(f func() error) (blocks bool, err error) {
+	flags, _ := unix.FcntlInt(uintptr(s.fd), unix.F_GETFL, 0)
+	if blocks = flags&unix.O_NONBLOCK == 0; blocks {
+		_, _ = unix.FcntlInt(uintptr(s.fd), unix.F_SETFL, flags|unix.O_NONBLOCK)
+		defer func() { _, _ = unix.FcntlInt(uintptr(s.fd), unix.F_SETFL, flags) }()
 	}
-	return filter.Later(func() filter.Reply {
-		defer kept.close()
-		return slow(&kept)
-	})
+	return blocks, f()
+}
+
+// connectOnce calls connect without waiting.
+func (s *sock) connectOnce(to address) (blocks bool, err error) {
+	return s.withoutBlocking(func() error { return to.call(unix.SYS_CONNECT, s.fd) })
+}
+
+// isIdle reports whether a TCP socket neither listens nor has a connection.
+func (s *sock) isIdle() bool {
+	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	return err == nil && info.State == unix.BPF_TCP_CLOSE
 }
 
 func dup(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
@@ -90,120 +94,4 @@ func socketInode(c *filter.Call) (uint64, error) {
 		return 0, unix.ENOTSOCK
 	}
 	return st.Ino, nil
-}
-
-var errNotHeld = errors.New("the socket is connected, listening or inherited")
-
-// vault stands in for pidfd_getfd, which Docker refuses. We make each socket,
-// and keep a copy until it is connected or listens, or the command has closed it.
-type vault struct {
-	pids func() []int
-
-	mu      sync.Mutex
-	held    map[uint64]int
-	sweepAt int
-	timer   *time.Timer
-	delay   time.Duration
-}
-
-// A closed socket may hold a port, so we look soon. Then ever more rarely, and
-// in the end not at all, so that an idle supervisor does not wake.
-const (
-	firstSweep = 50 * time.Millisecond
-	lastSweep  = 30 * time.Second
-	leastSweep = 32
-)
-
-// hold takes over fd.
-func (v *vault) hold(fd int) {
-	v.mu.Lock()
-	if v.held == nil {
-		v.held = map[uint64]int{}
-		v.timer = time.AfterFunc(firstSweep, v.sweep)
-	}
-	v.held[inode(fd)] = fd
-	if v.delay != firstSweep {
-		v.delay = firstSweep
-		v.timer.Reset(v.delay)
-	}
-	full := len(v.held) > max(leastSweep, v.sweepAt)
-	v.mu.Unlock()
-	if full {
-		v.sweep()
-	}
-}
-
-func (v *vault) take(c *filter.Call) (int, error) {
-	ino, err := socketInode(c)
-	if err != nil {
-		return -1, err
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	fd, ok := v.held[ino]
-	if !ok {
-		return -1, errNotHeld
-	}
-	return dup(fd)
-}
-
-// released reports whether the call's socket is a TCP one. If we do not hold
-// it, we let it go because it had connected.
-func (v *vault) released(c *filter.Call) bool {
-	var protocol [16]byte
-	n, _ := unix.Getxattr(c.Proc("fd/"+strconv.Itoa(c.Int(0))), "system.sockprotoname", protocol[:])
-	return n >= 3 && string(protocol[:3]) == "TCP"
-}
-
-func (v *vault) empty() bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return len(v.held) == 0
-}
-
-func (v *vault) release(s *sock) {
-	if !v.empty() {
-		v.drop(map[uint64]bool{inode(s.fd): true})
-	}
-}
-
-func (v *vault) drop(inodes map[uint64]bool) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for ino := range inodes {
-		if fd, ok := v.held[ino]; ok {
-			_ = unix.Close(fd)
-			delete(v.held, ino)
-		}
-	}
-}
-
-// sweep drops the sockets that no process has any more.
-func (v *vault) sweep() {
-	unseen := map[uint64]bool{}
-	v.mu.Lock()
-	for ino := range v.held {
-		unseen[ino] = true
-	}
-	v.mu.Unlock()
-	// Twice, as a socket can pass to a new process behind our back.
-	for round := 0; round < 2 && len(unseen) > 0; round++ {
-		for _, pid := range v.pids() {
-			dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
-			entries, _ := os.ReadDir(dir)
-			for _, entry := range entries {
-				if link, _ := os.Readlink(dir + entry.Name()); len(link) > len("socket:[]") && link[0] == 's' {
-					ino, _ := strconv.ParseUint(link[len("socket:["):len(link)-1], 10, 64)
-					delete(unseen, ino)
-				}
-			}
-		}
-	}
-	v.drop(unseen)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.sweepAt = 2 * len(v.held)
-	if v.delay = min(2*v.delay, lastSweep); len(v.held) > 0 && v.delay < lastSweep {
-		v.timer.Reset(v.delay)
-	}
 }

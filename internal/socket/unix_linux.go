@@ -3,7 +3,6 @@ package socket
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -42,6 +41,15 @@ func findPeer(c beneath.Caller, a address) (*peer, error) {
 	return &peer{key{file: beneath.IDOf(&place.Stat)}, place.Path, pathAddress(file.Link()), file}, nil
 }
 
+// keyFor is where a socket of that type finds the peer. Each type has abstract
+// names of its own, so a stranger's stream may share one with the command's
+// seqpacket socket.
+func (p *peer) keyFor(kind int) key {
+	k := p.key
+	k.kind = kind
+	return k
+}
+
 // grants reports whether --unix names a socket, or a directory above it.
 func (r *Rules) grants(name string) bool {
 	return slices.ContainsFunc(r.Unix, func(granted string) bool {
@@ -69,51 +77,42 @@ func (r *Rules) connectUnix(c beneath.Caller, s *sock, to address) filter.Reply 
 	if err != nil {
 		return filter.Fail(err)
 	}
-	attempt := func(s *sock) (blocks bool, err error) {
+	kind := s.option(unix.SO_TYPE)
+	attempt := func(s *sock) error {
 		var owner *Rules
-		for _, l := range r.listeners.at(p.key) {
+		for _, l := range r.listeners.at(p.keyFor(kind)) {
 			if l.alive() {
 				owner = l.owner
 			}
 		}
 		if !r.mayReach(p.name, owner) {
-			return false, p.refusal(s)
+			return p.refusal(kind)
 		}
-		if blocks, err = s.connectOnce(p.dial); err == nil && s.option(unix.SO_TYPE) != unix.SOCK_DGRAM {
+		_, err := s.connectOnce(p.dial)
+		if err == nil && kind != unix.SOCK_DGRAM {
 			r.vault.release(s)
 		}
-		return blocks, err
+		return err
 	}
-	answer := func(err error) filter.Reply {
+	answer := func(_ *sock, err error) filter.Reply {
 		p.file.Close()
 		if err == unix.EACCES || err == unix.EPERM {
 			return filter.Deny(err.(unix.Errno), p.name)
 		}
 		return filter.Fail(err)
 	}
-	blocks, err := attempt(s)
-	if !blocks || err != unix.EAGAIN {
-		return answer(err)
+	if err := attempt(s); err != unix.EAGAIN || !s.blocks() {
+		return answer(s, err)
 	}
 	// The backlog is full, and no event says when that ends.
-	return s.later(func(s *sock) filter.Reply {
-		failure := s.wait(c.Call, unix.SO_SNDTIMEO, func() bool {
-			time.Sleep(time.Millisecond)
-			_, err = attempt(s)
-			return err != unix.EAGAIN
-		})
-		if failure != nil && failure != errTimedOut {
-			err = failure
-		}
-		return answer(err)
-	})
+	return s.await(c.Call, blocked{timeout: unix.SO_SNDTIMEO, try: attempt, busy: unix.EAGAIN, answer: answer})
 }
 
 // refusal is the error that Landlock gives. A socket on which nobody listens is
 // just that, so that a server can replace the one that an earlier run left.
-func (p *peer) refusal(s *sock) error {
-	switch kind := s.option(unix.SO_TYPE); {
-	case kind != unix.SOCK_DGRAM && s.relay == nil && p.knock(kind) == unix.ECONNREFUSED:
+func (p *peer) refusal(kind int) unix.Errno {
+	switch {
+	case kind != unix.SOCK_DGRAM && p.knock(kind) == unix.ECONNREFUSED:
 		return unix.ECONNREFUSED
 	case p.file.FD < 0:
 		return unix.EPERM
@@ -132,10 +131,15 @@ func (p *peer) knock(kind int) error {
 	return p.dial.call(unix.SYS_CONNECT, pair[0])
 }
 
+// landlockKnowsOwners reports whether we need no record of the UNIX listeners.
+func (r *Rules) landlockKnowsOwners() bool {
+	return r.kernelJudges() && r.host.CanTake && r.every(func(level *Rules) bool { return len(level.Unix) == 0 })
+}
+
 // listenUnix listens, and records where. The socket's name may by now lead to a
 // stranger's file: it is the command's only if our listen is what wakes it.
 func (r *Rules) listenUnix(c beneath.Caller, s *sock) error {
-	if r.kernelJudges() && r.host.CanTake && r.every(func(level *Rules) bool { return len(level.Unix) == 0 }) {
+	if r.landlockKnowsOwners() {
 		return unix.Listen(s.fd, c.Int(1))
 	}
 	p, err := findPeer(c, localAddress(s.fd))
@@ -146,7 +150,7 @@ func (r *Rules) listenUnix(c beneath.Caller, s *sock) error {
 	asleep := s.option(unix.SO_ACCEPTCONN) == 0 && p.knock(kind) == unix.ECONNREFUSED
 	if err = unix.Listen(s.fd, c.Int(1)); err == nil && asleep {
 		if woken := p.knock(kind); woken == unix.EISCONN || woken == unix.EAGAIN {
-			return r.listeners.add(p.key, s, &listener{owner: r, pin: p.file.FD})
+			return r.listeners.add(p.keyFor(kind), s, &listener{owner: r, pin: p.file.FD})
 		}
 	}
 	p.file.Close()

@@ -2,14 +2,13 @@ package socket
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/filter"
 )
-
-var errTimedOut = errors.New("the socket's timeout has passed")
 
 // errRestart is ERESTARTSYS. The kernel turns it into EINTR, or makes the call
 // again, as the pending signal's handler asks.
@@ -19,58 +18,157 @@ const errRestart = unix.Errno(512)
 // one reaches it while we have its call.
 const glance = 20 * time.Millisecond
 
-// wait waits on a blocking socket's behalf until ready says so, and ends as the
-// kernel would on a signal or on the socket's timeout. ready may take a glance.
-func (s *sock) wait(c *filter.Call, timeoutOption int, ready func() bool) error {
+// blocked is a call that a blocking socket cannot finish yet.
+type blocked struct {
+	timeout int    // the option that bounds the wait
+	events  uint32 // after which another try is worthwhile; zero if none tells
+	// try returns the call's result, which is busy if the wait goes on.
+	try  func(*sock) error
+	busy error
+	// answer is called once, with the last result or with what ended the wait.
+	answer func(*sock, error) filter.Reply
+}
+
+// await waits on the caller's behalf, holding up no other call and no thread.
+func (s *sock) await(c *filter.Call, b blocked) filter.Reply {
+	kept := *s
+	var err error
+	if kept.fd, err = dup(s.fd); err != nil {
+		return b.answer(s, unix.ENOBUFS)
+	}
+	return filter.Later(func() filter.Reply {
+		defer kept.close()
+		return b.answer(&kept, b.wait(c, &kept))
+	})
+}
+
+// wait ends as the kernel would, on a signal or on the socket's timeout.
+func (b blocked) wait(c *filter.Call, s *sock) error {
 	var timeout time.Duration
-	if value, err := unix.GetsockoptTimeval(s.fd, unix.SOL_SOCKET, timeoutOption); err == nil {
+	if value, err := unix.GetsockoptTimeval(s.fd, unix.SOL_SOCKET, b.timeout); err == nil {
 		timeout = time.Duration(value.Nano())
 	}
-	var pending uint64
-	for start := time.Now(); !ready(); {
+	pause := new(backoff).sleep
+	if b.events != 0 {
+		w, err := newWatch(s.fd, b.events)
+		if err != nil {
+			return unix.ENOBUFS
+		}
+		defer w.close()
+		pause = func() { _ = w.wait(time.Now().Add(glance)) }
+	}
+	var signals signals
+	for start := time.Now(); ; {
+		pause()
 		if err := c.Check(); err != nil {
 			return err
 		}
-		if timeout > 0 && time.Since(start) >= timeout {
-			return errTimedOut
+		if err := b.try(s); !errors.Is(err, b.busy) || timeout > 0 && time.Since(start) >= timeout {
+			return err
 		}
-		status := filter.ReadStatus(c.Proc("status"))
-		own, _ := status.Field("SigPnd", 16)
-		shared, _ := status.Field("ShdPnd", 16)
-		blocked, _ := status.Field("SigBlk", 16)
-		process, _ := status.Field("Tgid", 10)
-		// A signal for the process goes to its first thread if that takes it.
-		// One that stays pending was not taken by any other thread either.
-		shared &^= blocked
-		switch certain := own&^blocked != 0 || shared&pending != 0 && int(process) == c.Tid; {
-		case certain && timeout == 0:
-			return errRestart
-		case certain || shared&pending != 0:
-			return unix.EINTR
+		if err := signals.interrupt(c); err != nil && timeout > 0 {
+			return unix.EINTR // a call with a timeout is never restarted
+		} else if err != nil {
+			return err
 		}
-		pending = shared
+	}
+}
+
+// signals is those that were pending for the caller's process at the last glance.
+type signals struct {
+	shared uint64
+	next   time.Time
+}
+
+// interrupt returns the error with which a pending signal ends the call.
+func (last *signals) interrupt(c *filter.Call) error {
+	if time.Now().Before(last.next) {
+		return nil
+	}
+	status := filter.ReadStatus(c.Proc("status"))
+	own, _ := status.Field("SigPnd", 16)
+	shared, _ := status.Field("ShdPnd", 16)
+	masked, _ := status.Field("SigBlk", 16)
+	process, _ := status.Field("Tgid", 10)
+	// A signal for the process goes to its first thread if that takes it.
+	// One that stays pending was not taken by any other thread either.
+	stayed := shared&last.shared != 0
+	*last = signals{shared &^ masked, time.Now().Add(glance / 2)}
+	switch {
+	case own&^masked != 0 || stayed && int(process) == c.Tid:
+		return errRestart
+	case stayed:
+		return unix.EINTR
 	}
 	return nil
 }
 
-// poll returns those of the events, errors and hang-ups that come within timeout.
-func poll(fd int, events int16, timeout time.Duration) int16 {
-	fds := []unix.PollFd{{Fd: int32(fd), Events: events}}
-	_, _ = unix.Poll(fds, int(timeout.Milliseconds()))
-	return fds[0].Revents
+// backoff paces the tries at something for which no event is to be had.
+type backoff time.Duration
+
+func (b *backoff) sleep() {
+	*b = min(2**b+backoff(100*time.Microsecond), backoff(glance))
+	time.Sleep(time.Duration(*b))
 }
 
-// withoutBlocking runs f with the socket non-blocking, and reports what it was.
-func (s *sock) withoutBlocking(f func() error) (blocks bool, err error) {
-	flags, _ := unix.FcntlInt(uintptr(s.fd), unix.F_GETFL, 0)
-	if blocks = flags&unix.O_NONBLOCK == 0; blocks {
-		_, _ = unix.FcntlInt(uintptr(s.fd), unix.F_SETFL, flags|unix.O_NONBLOCK)
-		defer func() { _, _ = unix.FcntlInt(uintptr(s.fd), unix.F_SETFL, flags) }()
+// watch is an epoll set of one socket. Go's poller takes it even if the socket
+// blocks, and it does not keep the socket open.
+type watch struct{ set *os.File }
+
+func newWatch(fd int, events uint32) (watch, error) {
+	set, err := epollOf(fd, events)
+	if err != nil {
+		return watch{}, err
 	}
-	return blocks, f()
+	_ = unix.SetNonblock(set, true)
+	return watch{os.NewFile(uintptr(set), "watch")}, nil
 }
 
-// connectOnce calls connect without waiting.
-func (s *sock) connectOnce(to address) (blocks bool, err error) {
-	return s.withoutBlocking(func() error { return to.call(unix.SYS_CONNECT, s.fd) })
+func epollOf(fd int, events uint32) (int, error) {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	if err := unix.EpollCtl(set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events}); err != nil {
+		_ = unix.Close(set)
+		return -1, err
+	}
+	return set, nil
+}
+
+// wait returns nil once an event has come.
+func (w watch) wait(deadline time.Time) error {
+	_ = w.set.SetReadDeadline(deadline)
+	return whenReadable(w.set, func(set int) bool { return poll(set, unix.POLLIN) != 0 })
+}
+
+func (w watch) close() { _ = w.set.Close() }
+
+// whenReadable calls done now and whenever there is more to read, until it
+// returns true or the file is closed.
+func whenReadable(file *os.File, done func(fd int) bool) error {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Read(func(fd uintptr) bool { return done(int(fd)) })
+}
+
+// with runs f on a socket, unless that has been closed.
+func with(socket *os.File, f func(fd int) error) (err error) {
+	raw, err := socket.SyscallConn()
+	if err != nil || raw.Control(func(fd uintptr) { err = f(int(fd)) }) != nil {
+		return unix.EPIPE
+	}
+	return err
+}
+
+// poll returns those of the events, errors and hang-ups that have come.
+func poll(fd int, events int16) int16 {
+	fds := []unix.PollFd{{Fd: int32(fd), Events: events}}
+	for {
+		if _, err := unix.Poll(fds, 0); err != unix.EINTR {
+			return fds[0].Revents
+		}
+	}
 }
