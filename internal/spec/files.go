@@ -11,18 +11,17 @@ import (
 // private directories. Rules names only the host's files: whoever mounts a
 // Tmpfs adds the rule for it.
 func (s *Spec) Files(private ...Grant) (Files, error) {
-	grants := slices.Concat(s.Grants, private)
-	var hides, restricts bool
-	for _, g := range grants {
-		hides = hides || g.Access == Deny || g.Access == Tmpfs
-		restricts = restricts || g.Origin == User && g.Access != Write
-	}
-	if hides {
-		grants = canonicalSystem(grants)
-	} else if !restricts {
+	grants, waived := slices.Concat(s.Grants, private), s.Waived&GuaranteeCarveOuts != 0
+	if !slices.ContainsFunc(grants, func(g Grant) bool {
+		return g.Access == Deny || g.Access == Tmpfs || g.Origin == User && g.Access != Write
+	}) {
 		return Files{Rules: grants}, nil
 	}
-	x := newIndex(grants, s.Waived&GuaranteeCarveOuts != 0)
+	x := newIndex(grants, waived)
+	// A mount covers its path under every name. Arithmetic has to know the names.
+	if slices.ContainsFunc(x.ordered, (*node).subtracts) {
+		x = newIndex(canonicalSystem(grants), waived)
+	}
 	rules, err := x.rules()
 	return Files{rules, x.mounts()}, err
 }
@@ -33,7 +32,7 @@ func (x *Index) rules() ([]Grant, error) {
 	var way []string
 	onWay := map[string]bool{}
 	for _, n := range x.ordered {
-		if n.effective == Deny && !n.open {
+		if n.subtracts() {
 			way = appendAncestors(way, n.Path, onWay)
 		}
 	}
@@ -62,19 +61,18 @@ func (x *Index) rules() ([]Grant, error) {
 	return rules, nil
 }
 
+// subtracts says that n is a deny with no writable grant around it.
+func (n *node) subtracts() bool { return n.effective == Deny && !n.open }
+
 func (x *Index) mounts() (mounts []Grant) {
-	var way []string
-	onWay := map[string]bool{}
 	for _, n := range x.ordered {
 		if n.needsMount() {
 			mounts = append(mounts, Grant{n.Path, n.effective, n.Origin})
-			way = appendAncestors(way, n.Path, onWay)
 		}
 	}
-	// A mount point cannot be renamed, so binding the way pins the carve-out to its name.
-	for _, dir := range way {
-		if dir != "/" && x.Access(dir) == Write && x.Access(parent(dir)) == Write {
-			mounts = append(mounts, Grant{dir, Write, Run})
+	for _, link := range x.links {
+		if n := x.deepest(link.Path); n != nil && (n.effective == Tmpfs || n.effective == Deny && n.open) {
+			mounts = append(mounts, link)
 		}
 	}
 	slices.SortFunc(mounts, func(a, b Grant) int { return cmp.Compare(a.Path, b.Path) })
@@ -85,8 +83,10 @@ func (n *node) needsMount() bool {
 	switch {
 	case n.effective == Tmpfs:
 		return true
-	case !n.open || n.effective == Device:
+	case !n.open:
 		return false
+	case n.effective == Device:
+		return n.above.effective != Write
 	case n.effective == Deny:
 		return !n.above.hides()
 	}

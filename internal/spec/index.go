@@ -9,6 +9,7 @@ import (
 type Index struct {
 	nodes   map[string]*node
 	ordered []*node // parents first
+	links   []Grant // of List access: links that keep their names inside a mask or a tmpfs
 }
 
 // node is a grant in its place among the others.
@@ -47,6 +48,10 @@ func newIndex(grants []Grant, waiveCarveOuts bool) *Index {
 	x := &Index{nodes: make(map[string]*node, len(grants))}
 	nodes := make([]node, len(grants))
 	for i, g := range grants {
+		if g.Access == List {
+			x.links = append(x.links, g)
+			continue
+		}
 		n := &nodes[i]
 		*n = node{Grant: g, effective: g.Access, above: x.deepest(g.Path)}
 		if above := n.above; above != nil {
