@@ -31,11 +31,11 @@ func randomSpec(seed uint64, paths []string, defaults []spec.Grant) *spec.Spec {
 	}
 	for range r.IntN(12) {
 		g := user([]spec.Access{spec.Read, spec.Write, spec.Deny}[r.IntN(3)], paths[r.IntN(1+r.IntN(len(paths)))])
-		if g.Path == "/dev/null" && g.Access == spec.Write {
-			continue // the spec folds this into the default, which a deny above then removes
-		}
 		if g.Access != spec.Deny && r.IntN(4) == 0 {
 			g.Origin = spec.Run
+		}
+		if g.Path == "/dev/null" && (g.Access == spec.Write || g.Origin == spec.Run) {
+			continue // the spec folds these into the default, which a deny above then removes
 		}
 		s.Grants = append(s.Grants, g)
 	}

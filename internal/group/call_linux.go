@@ -113,9 +113,6 @@ func (s *Scope) Lead(fork func(arm []int) (int, error)) (int, error) {
 	return pid, err
 }
 
-// ErrEnded is the error for starting something in a call that is over.
-var ErrEnded = errors.New("the call has ended")
-
 // Move lets a process of s enter a group, a new one if that is its own id. The
 // group belongs to into, which is s or a scope nested in it. Any other group
 // could be the caller's, which must never be armed.

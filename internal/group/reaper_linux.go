@@ -21,15 +21,6 @@ type Reaper struct {
 	background chan struct{} // wakes a reaper that has no child to wait for
 }
 
-// Child is a process that we started.
-type Child struct {
-	Pid int
-
-	stopped func(unix.Signal)
-	status  unix.WaitStatus
-	done    chan struct{}
-}
-
 // NewReaper makes this process the parent of its descendants' orphans.
 func NewReaper() (*Reaper, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -82,26 +73,12 @@ func (r *Reaper) Wait(c *Child) unix.WaitStatus {
 	return c.status
 }
 
-// Ended reports whether the child has been reaped.
-func (c *Child) Ended() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // Signal signals a child that has not been reaped, and its process group.
 func (r *Reaper) Signal(c *Child, sig unix.Signal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.Ended() {
-		return
-	}
-	_ = unix.Kill(-c.Pid, sig)
-	if group, err := unix.Getpgid(c.Pid); err == nil && group != c.Pid {
-		_ = unix.Kill(c.Pid, sig)
+	if !c.Ended() {
+		c.signal(sig)
 	}
 }
 

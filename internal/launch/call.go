@@ -26,6 +26,7 @@ type call struct {
 
 	*supervisor
 	mechanisms
+	observation
 	tmp, home string
 	dirs      *scratch.Dirs // if those are its own
 	tree      tree

@@ -1,3 +1,5 @@
+//go:build !seatbelt
+
 package launch
 
 import "gosandbox/internal/learn"
@@ -10,5 +12,7 @@ func Learn(r Request, lesson *learn.Lesson) (Result, error) {
 		return Result{}, err
 	}
 	r.Spec = lesson.Open()
-	return s.run(&call{Request: r, observation: observation{lesson: lesson}})
+	c := &call{Request: r}
+	c.lesson = lesson
+	return s.run(c)
 }

@@ -1,38 +1,41 @@
+//go:build !seatbelt
+
 package launch
 
 import (
-	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/answer"
 	"gosandbox/internal/confine"
-	"gosandbox/internal/env"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/group"
 	"gosandbox/internal/memory"
 	"gosandbox/internal/spec"
-	"gosandbox/internal/wire"
 )
 
-// start confines a command and starts it. stopped is told whenever it stops.
-func (c *call) start(cmd command, stopped func(unix.Signal)) (*group.Child, error) {
+// mechanisms is the part of a call that only this system has.
+type mechanisms struct{ files spec.Files }
+
+// plan works out how this system holds the spec.
+func (c *call) plan() (err error) {
+	if c.Spec.NoCaps {
+		c.host.Caps &^= confine.RootsOwn
+	}
+	c.files, err = c.Spec.Files()
+	return err
+}
+
+// prepare readies the call for a command that will get fds.
+func (c *call) prepare(fds []spec.PassFD) error {
 	if err := c.fitEnclosing(); err != nil {
-		return nil, err
+		return err
 	}
-	err := c.observe(cmd.fds)
-	if err != nil {
-		return nil, err
-	}
-	var ends []int
-	if cmd.fds, ends, err = c.meter(cmd.fds); err != nil {
-		return nil, fmt.Errorf("cannot meter the output: %w", err)
-	}
-	defer wire.CloseAll(ends)
-	for _, p := range c.pumps {
-		go p.run(c.output)
-	}
+	return c.observe(fds)
+}
+
+func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, error) {
 	child, actions, err := c.confined(cmd)
 	if err != nil {
 		return nil, err
@@ -45,10 +48,6 @@ func (c *call) start(cmd command, stopped func(unix.Signal)) (*group.Child, erro
 	started, err := c.tree.Start(child, actions, stopped)
 	if err != nil {
 		return nil, c.diagnose(err)
-	}
-	report(c.Spec.StatusFD, startEvent{"start", started.Pid})
-	if c.Started != nil {
-		c.Started(started.Pid)
 	}
 	return started, nil
 }
@@ -83,17 +82,6 @@ func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 		return nil, nil, err
 	}
 	return child, answer.Actions(c.host, s, box.Ruleset.Devices), nil
-}
-
-func (c *call) environment() []string {
-	var private []string
-	if home := c.Spec.Home + c.home; home != "" { // only one of them is set
-		private = append(private, "HOME="+home)
-	}
-	if c.tmp != "" {
-		private = append(private, "TMPDIR="+c.tmp)
-	}
-	return env.Build(c.Spec.Env, c.Caller.Env, private...)
 }
 
 func rlimits(b *memory.Bound) (all []confine.Rlimit) {

@@ -1,8 +1,9 @@
+//go:build !seatbelt
+
 package launch
 
 import (
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -11,7 +12,6 @@ import (
 	"gosandbox/internal/env"
 	"gosandbox/internal/group"
 	"gosandbox/internal/probe"
-	"gosandbox/internal/spec"
 )
 
 // supervisor is this process, as the parent of commands.
@@ -50,27 +50,8 @@ func newSupervisor() (s *supervisor, err error) {
 	return s, nil
 }
 
-// command is what a command takes from whoever asked for it.
-type command struct {
-	fds     []spec.PassFD
-	inherit confine.Inheritance
-}
-
 func (*supervisor) ownCommand(r Request) command {
 	return command{passed(r.Spec, func(fd int) int { return fd }), confine.Inherited()}
-}
-
-// passed lists a command's descriptors. ours is our number for one of the caller's.
-func passed(s *spec.Spec, ours func(int) int) (fds []spec.PassFD) {
-	for stream := range 3 {
-		if !slices.ContainsFunc(s.PassFDs, func(fd spec.PassFD) bool { return fd.To == stream }) {
-			fds = append(fds, spec.PassFD{From: ours(stream), To: stream})
-		}
-	}
-	for _, fd := range s.PassFDs {
-		fds = append(fds, spec.PassFD{From: ours(fd.From), To: fd.To})
-	}
-	return fds
 }
 
 const queuedBytes = unix.TIOCINQ

@@ -1,0 +1,88 @@
+//go:build darwin || seatbelt
+
+package launch
+
+import (
+	"errors"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/darwin"
+	"gosandbox/internal/egress"
+	"gosandbox/internal/env"
+	"gosandbox/internal/group"
+	"gosandbox/internal/probe"
+	"gosandbox/internal/spec"
+)
+
+// supervisor is this process, as the parent of commands.
+type supervisor struct {
+	reaper  *group.Leaders
+	inherit inheritance
+}
+
+func newSupervisor() (*supervisor, error) {
+	env.Wipe()
+	return &supervisor{group.NewLeaders(), inheritance{Ignored: ignoredSignals()}}, nil
+}
+
+func (s *supervisor) ownCommand(r Request) command {
+	return command{passed(r.Spec, func(fd int) int { return fd }), s.inherit}
+}
+
+// observation is empty, as --explain is refused.
+type observation struct{}
+
+func (observation) explanation() string { return "" }
+
+// execInPlace is refused too.
+func execInPlace(r Request) error { return darwin.Check(r.Spec) }
+
+// Adopt drops what a run under --exec hands to a broker, as only Linux has those.
+func Adopt(listener int, _ []byte, _ egress.Gate) { _ = unix.Close(listener) }
+
+// Probe says whether a run would start. It finds that out by applying the run's
+// profile, and creates nothing that lasts.
+func Probe(r Request) *probe.Report {
+	s := r.Spec
+	try := func(s spec.Spec) error {
+		c := &call{Request: r}
+		s.StatusFD, c.Spec = -1, &s
+		supervisor, err := newSupervisor()
+		if err == nil {
+			err = supervisor.open(c)
+		}
+		if err == nil {
+			err = c.rehearse()
+			c.tree.End()
+		}
+		c.bound.Close()
+		return errors.Join(err, c.removeDirs())
+	}
+	var unapplied error
+	refusal := try(*s)
+	if refusal != nil {
+		unapplied = try(spec.Spec{Dir: "/"})
+	}
+	return probe.Seatbelt(s, refusal, unapplied)
+}
+
+// closingOnExec makes two descriptors that no child gets, as macOS cannot at a stroke.
+func closingOnExec(open func() ([2]int, error)) ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := open()
+	if err == nil {
+		unix.CloseOnExec(ends[0])
+		unix.CloseOnExec(ends[1])
+	}
+	return ends, err
+}
+
+func pipe() ([2]int, error) {
+	return closingOnExec(func() (ends [2]int, err error) {
+		err = unix.Pipe(ends[:])
+		return ends, err
+	})
+}
