@@ -33,6 +33,9 @@ gosandbox probe --json --deny .env --memory 1G`, probeHost},
 		{"learn", spec.ModeLearn, "[flags] -o FILE [--] COMMAND [ARG...]", "Run a trusted command unconfined, and write a profile of what it used", `
 gosandbox learn -o build.toml -- make
 gosandbox run -p build.toml -- make`, learnProfile},
+		{"bwrap", spec.ModeNone, "BWRAP-ARGS...", "Run one of bubblewrap's command lines", `
+gosandbox bwrap --ro-bind / / --dev /dev --bind "$PWD" "$PWD" --unshare-net make test
+gosandbox bwrap --help`, bubblewrap},
 		{"profile", spec.ModeNone, "list | show NAME", "List the profiles, or print one", `
 gosandbox profile list
 gosandbox profile show python`, profile},

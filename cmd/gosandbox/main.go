@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,9 @@ func main() {
 // dispatch goes straight to a subcommand that reads its own flags. Cobra's tree
 // is built only for help, completion and mistakes.
 func dispatch(args []string) (launch.Result, error) {
+	if filepath.Base(os.Args[0]) == "bwrap" {
+		return bubblewrap(args, caller())
+	}
 	if len(args) > 0 && args[0] == conform.Argument {
 		return launch.Result{}, conform.Serve(args[1:], os.Stdin, os.Stdout)
 	}

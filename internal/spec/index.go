@@ -88,6 +88,7 @@ func distinct(grants []Grant) []Grant {
 			places[g.Path] = len(kept)
 			kept = append(kept, g)
 		case g.Origin == User && g.Access == Write && kept[i].Access == Device:
+			kept[i].Origin = Run // which a deny above it does not remove
 		case g.Origin == User,
 			kept[i].Origin != User && cmp.Or(cmp.Compare(g.Access, kept[i].Access), cmp.Compare(g.Origin, kept[i].Origin)) > 0:
 			kept[i] = g
