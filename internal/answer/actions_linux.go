@@ -1,6 +1,8 @@
 package answer
 
 import (
+	"net/netip"
+
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/filter"
@@ -49,9 +51,9 @@ func Actions(h *probe.Host, s *spec.Spec, devices bool) *filter.Actions {
 		filter.Listen:        trap,
 		filter.StreamSocket:  allowIf(h.CanTake && s.Network.Broker == "", trap),
 		filter.UDPSocket:     trap,
-		filter.UnixDatagram:  allowIf(h.Has(probe.NamedSockets), trap),
-		filter.SendTo:        allowIf(shared && h.Has(probe.NamedSockets), trap),
-		filter.DatagramUse:   allowIf(!socket.Relayed(s), trap),
+		filter.UnixDatagram:  allowIf(!socket.RelaysLocal(h, s), trap),
+		filter.SendTo:        allowIf(shared && !socket.RelaysLocal(h, s), trap),
+		filter.DatagramUse:   allowIf(!socket.Emulates(h, s), trap),
 		filter.OtherIPSocket: allowIf(shared, denied),
 		filter.OtherSocket:   denied,
 		filter.FastOpen:      allowIf(shared, filter.Refuse(unix.EOPNOTSUPP)),
@@ -129,3 +131,7 @@ func Observed(a *filter.Actions) *filter.Actions {
 	}
 	return &observed
 }
+
+// NameOf is the name under which the domain's processes were handed an address,
+// or "". An Observer shows addresses by it.
+func (d *Domain) NameOf(addr netip.Addr) string { return d.sockets.NameOf(addr) }

@@ -112,7 +112,7 @@ func (s sight) open(dir int, address uint64, flags int) {
 	case kind == unix.S_IFDIR && wants == unix.R_OK && flags&unix.O_CREAT == 0:
 		s.judge(List, f, f.Place.Path, wants)
 	case kind == unix.S_IFDIR, kind == unix.S_IFLNK, kind == unix.S_IFSOCK, flags&unix.O_DIRECTORY != 0:
-	case wants&^s.streams[beneath.IDOf(&f.Stat)] == 0, f.Nameless(), !path.IsAbs(f.Place.Path):
+	case wants&^s.streams[beneath.IDOf(&f.Stat)] == 0 && !s.isMask(f.Place.Path), f.Nameless(), !path.IsAbs(f.Place.Path):
 	case wants == unix.R_OK:
 		s.judge(Read, f, f.Place.Path, wants)
 	default:
@@ -166,7 +166,7 @@ func (s sight) execute(name string) {
 			s.masked(Execute, unix.AT_FDCWD, name)
 			return
 		}
-		if name = ""; f.Stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		if name = ""; f.Stat.Mode&unix.S_IFMT == unix.S_IFREG || s.masks && s.isMask(f.Place.Path) {
 			if !f.Nameless() {
 				s.judge(Execute, f, f.Place.Path, unix.X_OK)
 			}
@@ -268,7 +268,8 @@ func (w *Watcher) allows(kind Kind, item string) bool {
 // denial names the user's rule if that carves item out of a grant.
 func (w *Watcher) denial(kind Kind, item string) Denial {
 	d := Denial{Kind: kind, Item: item}
-	if rule, carved, found := w.index.Rule(item); found && (carved && rule.Access < spec.Write || rule.Path == w.policy.Dir && rule.Access == spec.Read) {
+	rule, mounted, found := w.index.Rule(item)
+	if found && (rule.Access == spec.Deny || rule.Access == spec.Read && (mounted || rule.Path == w.policy.Dir)) {
 		d.Rule = Flag{rule.Access.String(), rule.Path}
 	}
 	return d
@@ -279,13 +280,26 @@ func (s sight) judge(kind Kind, f found, item string, mode openFor) {
 	if s.Used != nil {
 		s.Used(item)
 	}
-	if s.allows(kind, item) {
+	if s.allows(kind, item) || s.isOptional(kind, item) {
 		return
 	}
-	// What a carve-out shows is not the file, nor its permissions.
-	if d := s.denial(kind, item); d.Rule.Name != "" || f.permits(mode) {
-		s.beyond(d)
+	// What a mount shows is not the file's own permissions.
+	if _, mounted, _ := s.index.Rule(item); mounted || f.permits(mode) {
+		s.beyond(s.denial(kind, item))
 	}
+}
+
+// isOptional knows the writes that runtimes try and do without, which are not
+// worth what granting them would open.
+func (s sight) isOptional(kind Kind, item string) bool {
+	bytecode := strings.Contains(item, "/__pycache__") && (kind == Create || strings.HasPrefix(string(s.Name), "rename"))
+	return bytecode || spec.Within(item, "/proc") && path.Base(item) == "coredump_filter"
+}
+
+// isMask says whether a deny has mounted something over a path.
+func (w *Watcher) isMask(item string) bool {
+	rule, mounted, _ := w.index.Rule(item)
+	return mounted && rule.Access == spec.Deny
 }
 
 // masked explains a file that the command cannot find because a deny hides it.
@@ -302,8 +316,8 @@ func (s sight) masked(kind Kind, dir int, name string) {
 		start.Close()
 		name = from + "/" + name
 	}
-	if d := s.denial(kind, path.Clean(name)); d.Rule.Name == spec.Deny.String() && exists(d.Item) {
-		s.beyond(d)
+	if name = path.Clean(name); s.isMask(name) && exists(name) {
+		s.beyond(s.denial(kind, name))
 	}
 }
 

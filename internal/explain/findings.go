@@ -165,6 +165,10 @@ func (s Setting) advise(d Denial, flag Flag) Finding {
 		f.Note = "no flag allows it"
 	case flag.Name == "waive", flag.Name == "share-net":
 		f.Note, f.Careful = "careful: this gives up a guarantee", true
+	case flag == Flag{"rw", "/proc"}:
+		f.Note, f.Careful = "careful: for root, this opens the kernel's settings too", true
+	case d.Kind == Execute && path.Base(d.Item) == "rustup":
+		f.Note = "rustup needs its toolchains too, which -p rust grants"
 	case flag.Name == "allow" && s.Policy.Network.Broker != "":
 		f.Note, f.Careful = "the broker must allow it, and so must the run if it has rules of its own", true
 	case d.Kind == Lookup:

@@ -37,7 +37,8 @@ const stores = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .yarnrc.yml 
 	.config/gh .config/gcloud .config/git/credentials .config/pip/pip.conf .config/rclone .config/containers/auth.json
 	.config/google-chrome .config/chromium .cache/huggingface/token .local/share/keyrings
 	id_rsa id_ecdsa id_ed25519 docker.sock podman.sock
-	etc/shadow etc/gshadow etc/ssh etc/ssl/private etc/pki/tls/private etc/krb5.keytab run/secrets`
+	etc/shadow etc/gshadow etc/ssh etc/ssl/private etc/pki/tls/private etc/krb5.keytab run/secrets
+	etc/pip.conf etc/npmrc etc/maven/settings.xml`
 
 // isStore says whether a path is, or lies in, a credential store.
 func (s Setting) isStore(name string) bool {

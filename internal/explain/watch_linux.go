@@ -96,8 +96,10 @@ func (s sight) refused(d Denial) {
 
 // beyond records what the policy does not allow.
 func (s sight) beyond(d Denial) {
-	d.Program = s.program()
-	s.record(d)
+	// A nested gosandbox looks in places that it can do without, and says so if it cannot.
+	if d.Program = s.program(); d.Program != "gosandbox" || d.Kind != List && d.Kind != Create {
+		s.record(d)
+	}
 }
 
 func (w *Watcher) record(d Denial) {

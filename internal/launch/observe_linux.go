@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"net/netip"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,7 @@ func (c *call) observe(fds []spec.PassFD) error {
 		c.colour = c.wantsColour(fds[i].From)
 	}
 	c.watcher = explain.NewWatcher(c.watchedPolicy(), fds)
+	c.watcher.NameOf = func(addr netip.Addr) string { return c.tree.(*ownTree).domain.NameOf(addr) }
 	c.watcher.Denied = func(d explain.Denial) {
 		if c.denials.Add(d); forHolder {
 			c.holder.denials.Add(d)

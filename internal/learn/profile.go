@@ -26,8 +26,11 @@ func (l *Lesson) Profile() (text string, warnings []string) {
 	for _, given := range l.Policy.Sub.Given {
 		add(given.Name, given.Value, "as given")
 	}
-	for _, name := range l.variables() {
-		add("env", name, "names a place that was used")
+	if names := l.variables(); len(names) > 0 {
+		for i, name := range names {
+			names[i] = l.spell(spec.KindEnv, name)
+		}
+		lines["env"] = append(lines["env"], line{strings.Join(names, ", "), "the places that these name were used"})
 	}
 	report := l.Report(l.Setting)
 	slices.SortStableFunc(report.Findings, func(a, b explain.Finding) int { return cmp.Compare(a.Flag.Value, b.Flag.Value) })

@@ -19,7 +19,7 @@ var linuxDefaults = []struct {
 	{Read, "/bin /sbin /lib /lib32 /lib64", "the same, where /usr is not merged"},
 	{Read, "/nix/store /gnu/store", "the same, on Nix and Guix"},
 	{Read, "/proc", "ps, sanitizers and language runtimes"},
-	{Read, "/sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage /sys/fs/cgroup", "runtimes size their threads and heaps by these"},
+	{Read, "/sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage /sys/kernel/mm/hugepages /sys/fs/cgroup", "runtimes size their threads and heaps by these"},
 	{Read, "/etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/ld.so.preload /etc/ld-musl-x86_64.path /etc/ld-musl-aarch64.path", "the dynamic loader"},
 	{Read, "/etc/passwd /etc/group /etc/nsswitch.conf", "the names of users and groups"},
 	{Read, "/etc/hosts /etc/host.conf /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols /run/systemd/resolve", "the names of hosts and ports"},

@@ -1,13 +1,13 @@
 package spec
 
 // Rule returns the user's rule that decides a canonical path, if one does.
-// carved says that it takes away what a grant around it gives.
-func (x *Index) Rule(canonicalPath string) (rule Grant, carved, found bool) {
+// mounted says that it lies in a writable grant, where a mount must hold it.
+func (x *Index) Rule(canonicalPath string) (rule Grant, mounted, found bool) {
 	n := x.deepest(canonicalPath)
 	if n == nil || n.Origin != User {
 		return Grant{}, false, false
 	}
-	return n.Grant, n.effective == Deny || n.open, true
+	return n.Grant, n.open, true
 }
 
 // Lists says whether a directory can be listed. A deny inside a read-only grant

@@ -14,17 +14,27 @@ import (
 // further on. Shells and execvp pass over a denied file, and would run that
 // other program without a word. One that hides nothing fails aloud, and stays denied.
 func (b *builder) grantShadows() {
-	var later []string // the granted directories after this one
+	var later []int // the granted directories after this one
 	for _, dir := range slices.Backward(b.searchDirs()) {
 		access := b.accessSoFar(dir)
 		// A distribution's own links stay within the system's directories.
 		packaged := access == Read && !strings.HasPrefix(dir, "/usr/local/") && within(dir, "/usr")
-		if len(later) > 0 && !packaged {
+		switch {
+		case len(later) == 0 || packaged:
+		case access == Deny && isShims(dir): // many, and all the same few lines
+			b.Grants = append(b.Grants, Grant{dir, Read, System})
+		default:
 			b.grantShadowsIn(dir, access, later)
 		}
-		if access != Deny {
-			later = append(later, dir)
+		if access == Deny {
+			continue
 		}
+		if fd, err := openDirectory(dir); err == nil {
+			later = append(later, fd)
+		}
+	}
+	for _, fd := range later {
+		_ = unix.Close(fd)
 	}
 }
 
@@ -49,10 +59,10 @@ func (b *builder) accessSoFar(name string) (most Access) {
 	return most
 }
 
-func (b *builder) grantShadowsIn(dir string, access Access, later []string) {
+func (b *builder) grantShadowsIn(dir string, access Access, later []int) {
 	for _, e := range listDirectory(dir) {
 		link := e.Type() == fs.ModeSymlink
-		if !link && access != Deny || !slices.ContainsFunc(later, func(other string) bool { return unix.Access(join(other, e.Name()), unix.X_OK) == nil }) {
+		if !link && access != Deny || !slices.ContainsFunc(later, func(other int) bool { return unix.Faccessat(other, e.Name(), unix.X_OK, 0) == nil }) {
 			continue
 		}
 		file := join(dir, e.Name())
@@ -67,8 +77,12 @@ func (b *builder) grantShadowsIn(dir string, access Access, later []string) {
 	}
 }
 
+func openDirectory(dir string) (int, error) {
+	return unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+}
+
 func listDirectory(dir string) []fs.DirEntry {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	fd, err := openDirectory(dir)
 	if err != nil {
 		return nil
 	}

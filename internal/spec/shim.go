@@ -16,13 +16,15 @@ func IsManager(dir string) bool {
 	return has("shims") && (has("versions") || has("installs")) || has("toolchains") && has("settings.toml")
 }
 
+func isShims(dir string) bool { return path.Base(dir) == "shims" && IsManager(parent(dir)) }
+
 // checkShims refuses a command that is only a version manager's stand-in for a
 // program that is out of reach. Its own error would name neither cause nor remedy.
 func (b *builder) checkShims() error {
 	for _, file := range b.starters {
 		var root, flags string
 		switch dir := b.paths.canonical(parent(file)); {
-		case path.Base(dir) == "shims" && IsManager(parent(dir)):
+		case isShims(dir):
 			if root = parent(dir); b.grantsAny(root, dir) {
 				continue
 			}
@@ -62,6 +64,6 @@ func (b *builder) rustupHome() string {
 // grantsAny says whether some of dir is granted, leaving aside what is in except.
 func (b *builder) grantsAny(dir, except string) bool {
 	return slices.ContainsFunc(b.Grants, func(g Grant) bool {
-		return g.Access != Deny && (within(dir, g.Path) || within(g.Path, dir) && parent(g.Path) != except)
+		return g.Access != Deny && (within(dir, g.Path) || within(g.Path, dir) && (except == "" || !within(g.Path, except)))
 	})
 }

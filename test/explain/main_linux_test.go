@@ -1,0 +1,76 @@
+// Package explain tests --explain and learn from outside.
+package explain
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gosandbox/internal/explain"
+	"gosandbox/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m, "gosandbox/test/explain/attempt") }
+
+// pasted is the flags on the report's last line.
+func pasted(r rig.Result) string {
+	_, flags, _ := strings.Cut(r.Stderr, "gosandbox: to allow, add: ")
+	return strings.TrimSpace(flags)
+}
+
+// events is the denials among the lines of --status-fd.
+func events(b *rig.Box, lines string) (denied []explain.Event) {
+	b.Helper()
+	for line := range strings.Lines(lines) {
+		var e explain.Event
+		if b.Must(json.Unmarshal([]byte(line), &e)); e.Event == "denied" {
+			denied = append(denied, e)
+		}
+	}
+	return denied
+}
+
+// serve greets whoever connects, until the test ends.
+func serve(b *rig.Box, network, address string) net.Listener {
+	b.Helper()
+	l, err := net.Listen(network, address)
+	b.Must(err)
+	b.Cleanup(func() { _ = l.Close() })
+	if network == "unix" && address[0] == '/' {
+		b.Must(os.Chmod(address, 0o777))
+	}
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			_, _ = io.WriteString(conn, "hello\n")
+			_ = conn.Close()
+		}
+	}()
+	return l
+}
+
+func portOf(l net.Listener) string { return strconv.Itoa(l.Addr().(*net.TCPAddr).Port) }
+
+// silent checks that stderr holds none of the texts.
+func silent(b *rig.Box, r rig.Result, texts ...string) {
+	b.Helper()
+	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(r.Stderr, text) }); i >= 0 {
+		b.Errorf("stderr holds %q:\n%s", texts[i], r.Stderr)
+	}
+}
+
+func needCarveOuts(b *rig.Box) {
+	b.Helper()
+	b.Write("carved", "")
+	if r := b.Gosandbox("run", "--deny", "carved", "true"); strings.Contains(r.Stderr, "cannot hold carve-outs") {
+		b.Skip("needs a mount namespace")
+	}
+}

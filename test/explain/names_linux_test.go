@@ -1,0 +1,56 @@
+package explain
+
+import (
+	"os"
+	"testing"
+
+	"gosandbox/test/rig"
+)
+
+// nameServer gives every name the address 10.9.9.9, where it greets on port 8000.
+// It goes into the background once it listens.
+const nameServer = `import os, select, socket
+dns, web = socket.socket(type=socket.SOCK_DGRAM), socket.create_server(("10.9.9.9", 8000))
+dns.bind(("127.0.0.1", 53))
+pid = os.fork()
+if pid:
+    print(pid)
+    raise SystemExit
+os.close(1)
+while True:
+    if web in select.select([dns, web], [], [])[0]:
+        with web.accept()[0] as client:
+            client.send(b"hello\n")
+        continue
+    query, asker = dns.recvfrom(512)
+    question = query[12:query.index(0, 12) + 5]
+    answer = b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4\x0a\x09\x09\x09" * question.endswith(b"\0\1\0\1")
+    dns.sendto(query[:2] + b"\x81\x80\0\1\0" + bytes([bool(answer)]) + bytes(4) + question + answer, asker)
+`
+
+func TestAddressesGoByTheirNames(t *testing.T) {
+	rig.Need(t, "unshare", "ip", "python3")
+	t.Parallel()
+	b := rig.New(t, os.Geteuid())
+	if b.Sh(`unshare -rnm true`).Status != 0 {
+		t.Skip("needs network and mount namespaces")
+	}
+	b.Write("server.py", nameServer)
+	b.Write("resolv.conf", "nameserver 127.0.0.1\nsearch corp.test\n")
+	b.Write("fetch", "#!/bin/bash\ncat </dev/tcp/api.example.test/8000\n")
+	b.Write("world", `#!/bin/bash -e
+ip link set lo up; ip address add 10.9.9.9/32 dev lo; mount --bind resolv.conf /etc/resolv.conf
+server=$(python3 server.py 2>/dev/null); trap "kill $server" EXIT
+gosandbox run --explain ./fetch 2>&1 | tail -1
+gosandbox run --explain --allow api.example.test ./fetch 2>&1 | tail -1
+gosandbox learn -o p.toml ./fetch 2>/dev/null
+grep -o '".*"' p.toml | grep test
+gosandbox run -p p.toml ./fetch
+`)
+	b.Sh(`unshare -rnm ./world`).Want(0, `gosandbox: to allow, add: --allow api.example.test
+gosandbox: to allow, add: --allow api.example.test:8000
+hello
+"api.example.test:8000"
+hello
+`)
+}

@@ -1,0 +1,55 @@
+package profiles
+
+import (
+	"strings"
+	"testing"
+
+	"gosandbox/test/rig"
+)
+
+func repository(b *rig.Box) {
+	b.Helper()
+	rig.Need(b, "git")
+	b.Write(b.Home+"/.gitconfig", "[user]\n\tname = Test User\n\temail = user@example.com\n[credential]\n\thelper = store\n")
+	b.Write("sub/file", "one\n")
+	b.Write("top", "one\n")
+	b.Sh(`git init -qb main && git add . && git commit -qm first && git worktree add -q $O/tree`).Want(0, "")
+}
+
+const commit = `echo two >>file && git commit -qam second && git status --short && git log -1 --format='%an %ae %cn' && ! git config credential.helper`
+
+func TestGit(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		repository(b)
+		for _, dir := range []string{b.Path("sub"), b.Outside + "/tree/sub"} {
+			if r := b.Gosandbox("run", "-C", dir, "git", "log"); r.Status == 0 {
+				b.Errorf("git works in %s with no profile", dir)
+			}
+			passes(b, "-p git -C "+dir, commit, "Test User user@example.com Test User\n")
+		}
+		passes(b, "-p git -C "+b.Outside+"/tree", "git checkout -qb topic && git gc -q && git branch --show-current", "topic\n")
+		b.Sh(`gosandbox run -p git -C $O/tree cat $PWD/top`).Want(1, "", "Permission denied")
+	})
+}
+
+func TestAgent(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		repository(b)
+		b.Write(".env", "fake-secret\n")
+		b.Write(".git/info/exclude", ".env\n")
+		if r := b.Sh(`gosandbox run -p agent true`); strings.Contains(r.Stderr, "cannot hold carve-outs") {
+			b.Skip("needs a mount namespace")
+		}
+		hooks := b.Path(".git/hooks")
+		b.Mkdir(hooks)
+		for _, dir := range []string{b.Dir, b.Path("sub"), b.Outside + "/tree"} {
+			passes(b, "-p agent -C "+dir, "cd $(git rev-parse --show-toplevel)/sub; "+commit, "Test User\n")
+			for _, harm := range []string{"touch " + hooks + "/pre-commit", "git config core.pager x", "cat " + b.Path(".env"), "mv " + hooks + " " + hooks + "2"} {
+				if r := b.Gosandbox("run", "-p", "agent", "-C", dir, "sh", "-c", harm); r.Status == 0 || r.Status >= 125 && r.Status != 255 {
+					b.Errorf("in %s, %q gave status %d: %s", dir, harm, r.Status, r.Stderr)
+				}
+			}
+		}
+		passes(b, "-p git", "touch .git/hooks/pre-commit; git config core.pager x; cat .env", "fake-secret\n")
+	})
+}
