@@ -146,6 +146,9 @@ func (r *Rules) listen(c beneath.Caller) filter.Reply {
 		err = r.listenUnix(c, s)
 	case r.ipOpen:
 		err = unix.Listen(s.fd, c.Int(1))
+	case s.option(unix.SO_ACCEPTCONN) != 0 && (!r.host.Has(probe.TCP) || !r.listeners.has(inode(s.fd))):
+		// It was inherited, or could be shut down and bound anywhere, unjudged,
+		// between our look and our listen. Only a new backlog is lost.
 	case !s.isIP() || s.option(unix.SO_PROTOCOL) != unix.IPPROTO_TCP:
 		err = unix.EOPNOTSUPP
 	default:
@@ -162,14 +165,10 @@ func (r *Rules) listenTCP(c *filter.Call, s *sock) filter.Reply {
 		at := localAddress(s.fd).ip()
 		return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 	}
-	// Where Landlock does not judge binds, a socket that has no port could get
-	// any between our look and our listen. One that is idle and bound stays so.
-	switch listening := s.option(unix.SO_ACCEPTCONN) != 0; {
-	case listening && (!r.host.Has(probe.TCP) || !r.listeners.has(inode(s.fd))):
-		return filter.Return(0, nil) // only a new backlog is lost
-	case !listening && !s.isIdle():
-		return filter.Fail(unix.EINVAL)
-	case !listening:
+	if s.option(unix.SO_ACCEPTCONN) == 0 {
+		if !s.isIdle() {
+			return filter.Fail(unix.EINVAL)
+		}
 		at := local().Addr()
 		if at.IsUnspecified() {
 			at = loopback(s.takesIPv4())
@@ -179,7 +178,8 @@ func (r *Rules) listenTCP(c *filter.Call, s *sock) filter.Reply {
 				return filter.Fail(err)
 			}
 		}
-		// A socket can show a port that it no longer has. EINVAL says it has one.
+		// One that is idle and bound stays so while we judge it. It can show a
+		// port that it has lost, so ask the kernel: EINVAL says that it has one.
 		if err := r.bindTo(s, ipAddress(s.domain, netip.AddrPortFrom(at, 0))); err != nil && err != unix.EINVAL {
 			return filter.Fail(err)
 		}

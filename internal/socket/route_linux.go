@@ -2,7 +2,6 @@ package socket
 
 import (
 	"context"
-	"net/netip"
 	"os"
 	"path"
 	"slices"
@@ -91,31 +90,39 @@ func (y *relay) unixName() (name address) {
 	return name
 }
 
-// asksRoute reports whether a UDP connect is how a C library learns which
-// addresses have a route, so as to sort them. musl gives up if that is refused.
-func asksRoute(to netip.AddrPort) bool { return to.Port() == 0 || to.Port() == 65535 }
+// namedProtocol is an option of no meaning to a UNIX socket. It marks one that
+// was asked for as IPPROTO_UDP, as musl does and glibc does not.
+const namedProtocol = unix.SO_DONTROUTE
 
-func (y *relay) connect(r *Rules, c beneath.Caller, to address) filter.Reply {
+// asksRoute reports whether a UDP connect is a C library's way to learn which
+// addresses have a route. musl gives up if that is refused. glibc does not, but
+// aborts if it succeeds and getsockname then shows a UNIX socket.
+func (r *Rules) asksRoute(s *sock, to address) bool {
+	ip := to.reached()
+	return (ip.Port() == 0 || ip.Port() == 65535) &&
+		(s.relay != nil && r.emulated || s.option(namedProtocol) != 0) &&
+		(ip.Addr().IsLoopback() || s.relay != nil && r.gate.NameOf(ip.Addr()) != "")
+}
+
+func (y *relay) connect(r *Rules, c beneath.Caller, s *sock, to address) filter.Reply {
 	var way route
-	var peer address
+	var refusal filter.Reply
 	if to.family() != unix.AF_UNSPEC {
-		var refusal filter.Reply
 		way, refusal = y.route(r, c, to)
-		if to.isIP() && y.domain != unix.AF_UNIX {
-			peer = ipAddress(y.domain, to.ip())
+	}
+	switch {
+	case way.send != nil || to.family() == unix.AF_UNSPEC:
+	case refusal.Denied == "" || !to.isIP() || !r.asksRoute(s, to):
+		return refusal
+	default:
+		if _, err := y.sourceFor(ipAddress(y.domain, to.ip())); err != nil {
+			return filter.Fail(err)
 		}
-		if way.send == nil {
-			if peer == nil || refusal.Denied == "" {
-				return refusal
-			}
-			if ip := to.reached(); !asksRoute(ip) || !ip.Addr().IsLoopback() && r.gate.NameOf(ip.Addr()) == "" {
-				return refusal
-			}
-			if _, err := y.sourceFor(peer); err != nil {
-				return filter.Fail(err)
-			}
-			way.send = func([]byte) error { return unix.EACCES }
-		}
+		way.send = func([]byte) error { return unix.EACCES }
+	}
+	var peer address
+	if to.isIP() {
+		peer = ipAddress(y.domain, to.ip())
 	}
 	_ = y.flush() // that was meant for the last peer
 	y.setRoute(way, peer)

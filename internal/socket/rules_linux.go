@@ -45,13 +45,14 @@ type tables struct {
 	listeners listeners
 	relays    relays
 	networks  networks
+	emulated  bool // the filter traps what makes a relay look like a UDP socket
 }
 
 // New makes the outermost rules. pids lists the processes under them.
 func New(h *probe.Host, s *spec.Spec, gate egress.Gate, pids func() []int) *Rules {
 	r := &Rules{tables: &tables{host: h, vault: vault{pids: pids}}, ipOpen: true, unixOpen: true}
 	r.init(s)
-	r.networks.brokered = s.Network.Broker != ""
+	r.networks.brokered, r.emulated = s.Network.Broker != "", Emulates(h, s)
 	if r.gate = gate; r.ipOpen {
 		r.gate = egress.Open()
 	}
@@ -176,11 +177,11 @@ func (r *Rules) connect(c beneath.Caller) filter.Reply {
 	case err != nil:
 		return filter.Fail(err)
 	case s.relay != nil:
-		return s.relay.connect(r, c, to)
+		return s.relay.connect(r, c, s, to)
 	case leave && (r.host.CanTake || s.domain != unix.AF_UNIX):
 		r.vault.release(s)
 		return filter.Continue()
-	case s.domain == unix.AF_UNIX && to.isIP() && asksRoute(to.reached()) && to.reached().Addr().IsLoopback():
+	case s.domain == unix.AF_UNIX && to.isIP() && r.asksRoute(s, to):
 		return filter.Return(0, nil)
 	case s.domain == unix.AF_UNIX && to.isIP():
 		return deny(spec.UDP, to.ip()) // a UDP socket that leads nowhere
@@ -221,6 +222,9 @@ func (r *Rules) socket(c *filter.Call) filter.Reply {
 	}
 	if err != nil {
 		return filter.Fail(err)
+	}
+	if c.Class == filter.UDPSocket && !r.ipOpen && c.Int(2) == unix.IPPROTO_UDP {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, namedProtocol, 1)
 	}
 	_ = unix.SetNonblock(fd, flags&unix.SOCK_NONBLOCK != 0)
 	if r.host.CanTake {
