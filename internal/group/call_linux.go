@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -73,11 +75,16 @@ func (c *Call) scopeOf(pid int) *Scope {
 	if scope == nil || group != c.shared {
 		return scope
 	}
-	var mark unix.Rlimit
-	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &mark) != nil {
-		return nil
+	if mark, ok := markOf(pid); ok {
+		return c.members[mark]
 	}
-	return c.members[mark.Max]
+	return nil
+}
+
+func markOf(pid int) (mark uint64, ok bool) {
+	var limit unix.Rlimit
+	err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	return limit.Max, err == nil
 }
 
 func (c *Call) scopeOfGroup(group int) *Scope {
@@ -201,5 +208,29 @@ func (s *Scope) Join(anchor func(arm []int) (int, error), fork func(group int, m
 	}
 	c.lastMark--
 	s.mark, c.members[c.lastMark] = c.lastMark, s
+	defer keepGoing(c.shared, s.mark)()
 	return fork(c.shared, s.mark)
+}
+
+// keepGoing continues a member that is slow to reach its exec. The terminal stops
+// a whole group, and a child stopped that early holds up its fork, and so all of us.
+func keepGoing(shared int, mark uint64) (done func()) {
+	const patience = 50 * time.Millisecond
+	var forked atomic.Bool
+	timer := time.AfterFunc(patience, func() {
+		for ; !forked.Load(); time.Sleep(patience) {
+			for _, pid := range allPids() {
+				if group, _ := unix.Getpgid(pid); group != shared {
+					continue
+				}
+				if its, ok := markOf(pid); ok && its == mark && !forked.Load() {
+					_ = unix.Kill(pid, unix.SIGCONT)
+				}
+			}
+		}
+	})
+	return func() {
+		forked.Store(true)
+		timer.Stop()
+	}
 }

@@ -2,6 +2,7 @@ package group
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -47,6 +48,10 @@ func (s *Scope) HoldsGroup(group int) bool {
 // Pids lists the processes, zombies too. It goes through all of /proc: asking
 // for a process's group is far cheaper than following its children.
 func (s *Scope) Pids() []int {
+	return slices.DeleteFunc(allPids(), func(pid int) bool { return !s.Holds(pid) })
+}
+
+func allPids() []int {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil
@@ -58,9 +63,8 @@ func (s *Scope) Pids() []int {
 		if name[0] > '9' {
 			continue
 		}
-		if pid, _ := strconv.Atoi(name); s.Holds(pid) {
-			pids = append(pids, pid)
-		}
+		pid, _ := strconv.Atoi(name)
+		pids = append(pids, pid)
 	}
 	return pids
 }

@@ -50,6 +50,8 @@ type member struct {
 	conn    wire.Conn[holdMessage, joinMessage]
 	stops   chan *memberStop // the latest, if it has not been sent
 	resumes atomic.Int64
+	// byTerminal is set by a stop that may have hit all of the shared group.
+	byTerminal atomic.Bool
 }
 
 // admit serves one joiner, and stays for as long as its member has processes.
@@ -132,6 +134,7 @@ func (m *member) run(request *joinMessage, fds []int) (err error) {
 
 // stopped runs in the reaper, which must not wait for any one joiner.
 func (m *member) stopped(sig unix.Signal) {
+	m.byTerminal.Store(sig != unix.SIGSTOP)
 	select {
 	case <-m.stops:
 	default:
@@ -171,7 +174,7 @@ func (m *member) attend(child *group.Child) Result {
 }
 
 func (m *member) listen(child *group.Child, signal func(unix.Signal)) {
-	for {
+	for suspended := false; ; {
 		message, err := m.conn.Receive()
 		if err != nil {
 			if m.hurried.Store(true); !child.Ended() { // the joiner was killed
@@ -181,10 +184,17 @@ func (m *member) listen(child *group.Child, signal func(unix.Signal)) {
 		}
 		// A call's timeout has sent the member its TERM, and the driver's is an echo.
 		echo := message.Signal == unix.SIGTERM && m.holder.timedOut()
-		if m.heed(message.Signal); !child.Ended() && !echo {
+		switch m.heed(message.Signal); {
+		case message.Signal == unix.SIGCONT && m.byTerminal.Swap(false) && !suspended:
+			m.holder.tree.Signal(unix.SIGCONT) // some have no joiner to continue them
+		case !child.Ended() && !echo:
 			signal(message.Signal)
 		}
-		if message.Signal == unix.SIGCONT {
+		switch message.Signal {
+		case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
+			suspended = true
+		case unix.SIGCONT:
+			suspended = false
 			m.resumes.Add(1)
 		}
 	}

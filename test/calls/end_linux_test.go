@@ -159,7 +159,7 @@ func TestConcurrentJoins(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts 400 processes")
 	}
-	each(t, func(b box) {
+	alone(t, func(b box) {
 		const n = 200
 		holder := b.hold("")
 		// All are members at once: none ends before the last has started.

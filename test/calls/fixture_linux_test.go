@@ -3,6 +3,7 @@ package calls
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -36,13 +37,20 @@ echo $$ $child $orphan >"$1.new" && mv "$1.new" "$1.pids"
 
 func each(t *testing.T, f func(box)) {
 	t.Helper()
-	rig.Each(t, func(b *rig.Box) {
-		if os.Link(rig.Program("calltry"), b.Path("try")) != nil {
-			b.Sh(`cp "$(command -v calltry)" try`).Want(0, "")
-		}
-		b.Write("family", family)
-		f(box{b})
-	})
+	rig.Each(t, func(b *rig.Box) { f(furnish(b)) })
+}
+
+// alone runs a heavy test once, as an ordinary user, and beside no other.
+func alone(t *testing.T, f func(box)) {
+	f(furnish(rig.New(t, cmp.Or(os.Geteuid(), rig.Nobody))))
+}
+
+func furnish(b *rig.Box) box {
+	if os.Link(rig.Program("calltry"), b.Path("try")) != nil {
+		b.Sh(`cp "$(command -v calltry)" try`).Want(0, "")
+	}
+	b.Write("family", family)
+	return box{b}
 }
 
 // cases runs f for each entry of a table, as each user.

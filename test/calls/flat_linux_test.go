@@ -1,14 +1,14 @@
 package calls
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 )
 
-var joins = flag.Int("joins", 1000, "how many joins the long-lived holder serves")
+// joins is raised by the soak tag.
+var joins = 200
 
 type footprint struct{ descriptors, threads, kibibytes int }
 
@@ -26,14 +26,11 @@ func footprintOf(b box, pid int) (f footprint) {
 
 func TestHolderStaysFlat(t *testing.T) {
 	if testing.Short() {
-		t.Skip("makes a thousand joins")
+		t.Skip("makes hundreds of joins")
 	}
-	each(t, func(b box) {
-		if b.UID != os.Geteuid() {
-			b.Skip("once is enough")
-		}
+	alone(t, func(b box) {
 		// Few descriptors, so that a leak shows even where we cannot count them.
-		holder := b.background("ulimit -n 200; exec gosandbox call-hold --max-output 1G")
+		holder := b.background("ulimit -n 100; exec gosandbox call-hold --max-output 1G")
 		b.setenv("GOSANDBOX_CALL", holder.line())
 		join := func(n int) footprint {
 			b.Sh(fmt.Sprintf(`j="gosandbox call-join"; for ((i = 0; i < %d; i += 5)); do
@@ -42,9 +39,9 @@ func TestHolderStaysFlat(t *testing.T) {
 			return footprintOf(b, holder.cmd.Process.Pid)
 		}
 		b.Must(os.Chmod(b.Path("family"), 0o644))
-		before := join(*joins / 5)
-		join(*joins * 2 / 5)
-		after := join(*joins * 2 / 5)
+		before := join(joins / 5)
+		join(joins * 2 / 5)
+		after := join(joins * 2 / 5)
 		b.Logf("%+v, then %+v", before, after)
 		if after.descriptors > before.descriptors+20 || after.threads > before.threads+12 || after.kibibytes > before.kibibytes+4096 {
 			b.Errorf("the holder grew from %+v to %+v", before, after)

@@ -78,6 +78,46 @@ func TestMemberReadsTheTerminal(t *testing.T) {
 	})
 }
 
+func TestTerminalLeavesNoOtherMemberStopped(t *testing.T) {
+	each(t, func(b box) {
+		b.Write("script", `j="gosandbox call-join"
+			$j sh -c 'mkfifo pipe; echo "orphan:"served >pipe &'
+			for i in 1 2 3 4 5; do $j sh -c 'read x; echo $x' | $j cat | $j cat | $j sed s/^/got:/; done
+			$j cat pipe`)
+		tty := b.terminal()
+		tty.press("gosandbox call-hold -- bash script\n", "script")
+		for range 5 {
+			tty.press("line\n", "got:line")
+		}
+		tty.press("", "orphan:served")
+	})
+}
+
+func TestStopDuringAJoinDoesNotWedgeTheHolder(t *testing.T) {
+	each(t, func(b box) {
+		holder := b.hold("")
+		b.background("exec gosandbox call-join -- ./family first")
+		shared, err := unix.Getpgid(b.pids("first")[0])
+		if b.Must(err); shared <= 1 {
+			b.Fatalf("the members' group is %d", shared)
+		}
+		joiner := b.background("exec gosandbox call-join --status-fd 1 -- true")
+		started := make(chan error)
+		go func() { _, err := joiner.out.ReadString('\n'); started <- err }()
+		for waiting := true; waiting; {
+			select {
+			case err = <-started:
+				waiting = false
+			default:
+				_ = unix.Kill(-shared, unix.SIGTTIN) // as the terminal would
+				_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil)
+			}
+		}
+		b.Must(err)
+		holder.hangUp().Want(0, "")
+	})
+}
+
 func TestJobControl(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
 		tty := b.terminal()

@@ -1,0 +1,5 @@
+//go:build soak
+
+package calls
+
+func init() { joins = 1000 }
