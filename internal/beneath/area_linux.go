@@ -62,7 +62,8 @@ func (a *Area) Access(p *Place) spec.Access {
 	// outside to a path inside. It cannot move a mount at all.
 	for dir := range p.upwards {
 		switch access, mounted := a.mounted[dir]; {
-		case access == spec.Write || access == spec.Tmpfs:
+		// An inherited descriptor may lead to a host's file that a tmpfs hides.
+		case access == spec.Write, access == spec.Tmpfs && p.idOf(dir).Dev == p.Stat.Dev:
 			return spec.Write
 		case mounted:
 			return min(own, spec.Device)
