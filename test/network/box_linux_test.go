@@ -1,0 +1,205 @@
+package network
+
+import (
+	"bufio"
+	"embed"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"gosandbox/test/rig"
+)
+
+// host is a kind of machine, on which the supervisor takes a path of its own.
+type host struct {
+	abi    int  // below 9 it judges UNIX sockets, and below 4 nothing else judges TCP
+	docker bool // it cannot copy descriptors, so it makes the sockets
+}
+
+func (h host) String() string {
+	name := "native"
+	if h.abi != 0 {
+		name = fmt.Sprint("abi", h.abi)
+	}
+	return name + map[bool]string{true: "-docker"}[h.docker]
+}
+
+type box struct {
+	*rig.Box
+	host
+}
+
+// everywhere runs f on each kind of host, as each user.
+func everywhere(t *testing.T, f func(box)) {
+	on(t, f, host{}, host{2, false}, host{6, false}, host{0, true}, host{2, true}, host{6, true})
+}
+
+// atExtremes is for tests that cost more: the paths between these two are mixtures.
+func atExtremes(t *testing.T, f func(box)) { on(t, f, host{}, host{2, true}) }
+
+func on(t *testing.T, f func(box), hosts ...host) {
+	t.Parallel()
+	for _, h := range hosts {
+		t.Run(h.String(), func(t *testing.T) {
+			if h != (host{}) && os.Getenv("GOSANDBOX_TEST_BIN") != "" {
+				t.Skip("needs a compiler, to imitate another host")
+			}
+			if err := h.build(); err != nil {
+				t.Fatal(err)
+			}
+			rig.Each(t, func(b *rig.Box) { f(box{b, h}) })
+		})
+	}
+}
+
+var (
+	buildCapped = sync.OnceValue(func() error { return rig.Build(world, "abicap", "gosandbox/cmd/gosandbox") })
+	buildDocker = sync.OnceValue(func() error { return rig.Build(world, "", "gosandbox/test/tools/indocker") })
+)
+
+func (h host) build() (err error) {
+	if h.abi != 0 {
+		err = buildCapped()
+	}
+	if h.docker && err == nil {
+		err = buildDocker()
+	}
+	return err
+}
+
+// binary is the gosandbox for this host.
+func (b box) binary() string {
+	if b.abi != 0 {
+		return world + "/gosandbox"
+	}
+	return rig.Program("gosandbox")
+}
+
+func (b box) gosandbox(args ...string) *exec.Cmd {
+	args = append([]string{b.binary()}, args...)
+	if b.docker {
+		args = append([]string{world + "/indocker"}, args...)
+	}
+	cmd := b.Command(args[0], args[1:]...)
+	cmd.Env = append(slices.Clip(cmd.Env), fmt.Sprint("GOSANDBOX_TEST_ABI=", b.abi))
+	return cmd
+}
+
+// confined prepares a run. flags is split at spaces.
+func (b box) confined(flags string, command ...string) *exec.Cmd {
+	return b.gosandbox(slices.Concat([]string{"run"}, strings.Fields(flags), []string{"--"}, command)...)
+}
+
+// nested is the flags for a run inside a run.
+func (b box) nested(outer, inner string) string {
+	return fmt.Sprintf("%s -e GOSANDBOX_TEST_ABI -- %s run %s", outer, b.binary(), inner)
+}
+
+func (b box) run(flags string, command ...string) rig.Result {
+	b.Helper()
+	return b.Start(b.confined(flags, command...))()
+}
+
+func (b box) unconfined(command ...string) rig.Result {
+	b.Helper()
+	return b.Start(b.Command(command[0], command[1:]...))()
+}
+
+//go:embed testdata
+var testdata embed.FS
+
+func source(name string) string {
+	text, _ := testdata.ReadFile("testdata/" + name)
+	return string(text)
+}
+
+// python is the command that runs statements after the helpers of prelude.py.
+func (b box) python(statements string, values ...any) []string {
+	rig.Need(b, "python3")
+	if len(values) > 0 {
+		statements = fmt.Sprintf(statements, values...)
+	}
+	return []string{"/usr/bin/env", "python3", "-ISc", source("prelude.py") + statements}
+}
+
+// passes checks that Python statements, which assert, all hold in a run.
+func (b box) passes(flags, statements string, values ...any) {
+	b.Helper()
+	b.succeeded(b.run(flags, b.python(statements, values...)...))
+}
+
+// passesUnconfined is the control for passes.
+func (b box) passesUnconfined(statements string, values ...any) {
+	b.Helper()
+	b.succeeded(b.unconfined(b.python(statements, values...)...))
+}
+
+func (b box) succeeded(r rig.Result) {
+	b.Helper()
+	if r.Status != 0 || r.Stderr != "" {
+		b.Errorf("status %d\n%s%s", r.Status, r.Stdout, r.Stderr)
+	}
+}
+
+// dialogue is a command that stops, says a line and waits to be told to go on.
+type dialogue struct {
+	box
+	pid  int
+	in   io.Writer
+	out  *bufio.Reader
+	wait func() rig.Result
+}
+
+func (b box) converse(cmd *exec.Cmd) dialogue {
+	in, err := cmd.StdinPipe()
+	b.Must(err)
+	out, err := cmd.StdoutPipe()
+	b.Must(err)
+	wait := b.Start(cmd)
+	return dialogue{b, cmd.Process.Pid, in, bufio.NewReader(out), wait}
+}
+
+func (d dialogue) hear() string {
+	d.Helper()
+	line, err := d.out.ReadString('\n')
+	if err != nil {
+		r := d.wait()
+		d.Fatalf("ended early, with status %d\n%s", r.Status, r.Stderr)
+	}
+	return strings.TrimSpace(line)
+}
+
+func (d dialogue) resume() {
+	_, err := io.WriteString(d.in, "\n")
+	d.Must(err)
+}
+
+func (d dialogue) finish() {
+	d.Helper()
+	d.resume()
+	d.succeeded(d.wait())
+}
+
+// shared runs a command once, to make a fixture in the world's directory.
+func shared(file string, command ...string) func(box) {
+	once := sync.OnceValue(func() error {
+		if err := os.WriteFile(world+"/"+file, []byte(source(file)), 0o644); err != nil {
+			return err
+		}
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir = world
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%q: %w\n%s", command, err, out)
+		}
+		return nil
+	})
+	return func(b box) {
+		rig.Need(b, command[0])
+		b.Must(once())
+	}
+}
