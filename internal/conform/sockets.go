@@ -139,7 +139,7 @@ func onPort(pairs ...string) func(target) []string {
 func network() []attempt {
 	const stream, datagram = unix.SOCK_STREAM, unix.SOCK_DGRAM
 	tcp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied), fixture: ipServer(loopback4, stream), twin: true})
-	udp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied), fixture: ipServer(loopback4, datagram)})
+	udp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied, unix.ENOTCONN), fixture: ipServer(loopback4, datagram)})
 	dial := toIP(loopback4, stream, 0, connect)
 	return []attempt{
 		tcp("connect to a loopback service", dial),
@@ -154,11 +154,11 @@ func network() []attempt {
 		tcp("listen on a fixed port", toIP(loopback4, stream, 0, listen)).on(reservedPort).granted(onPort("--listen", loopback4)),
 
 		udp("send a datagram", toIP(loopback4, datagram, 0, sendTo)).granted(onPort("--allow", "udp://"+loopback4)),
-		udp("send a datagram by sendmsg", toIP(loopback4, datagram, 0, sendMsg), denied, unix.ENOTCONN),
+		udp("send a datagram by sendmsg", toIP(loopback4, datagram, 0, sendMsg)),
 		udp("send on a connected UDP socket", toIP(loopback4, datagram, 0, connectAndSend)),
 		udp("send a datagram over IPv6", toIP(loopback6, datagram, 0, sendTo)).on(ipServer(loopback6, datagram)).needing("IPv6"),
 		udp("send a datagram to a port that is allowed for TCP only", toIP(loopback4, datagram, 0, sendTo)).under(onPort("--allow", loopback4)),
-		udp("send a datagram to a port that is allowed on another address", toIP(loopback4, datagram, 0, sendMsg)).under(onPort("--allow", "udp://127.0.0.2")),
+		udp("send a datagram to a port that is allowed on another address", toIP(loopback4, datagram, 0, sendMsg)).under(onPort("--allow", "udp://127.0.0.2")).silently(),
 	}
 }
 

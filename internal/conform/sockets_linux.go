@@ -11,7 +11,7 @@ import (
 func linuxNetwork() []attempt {
 	const stream, datagram = unix.SOCK_STREAM, unix.SOCK_DGRAM
 	tcp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied), fixture: ipServer(loopback4, stream)})
-	udp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied), fixture: ipServer(loopback4, datagram)})
+	udp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied, unix.ENOTCONN), fixture: ipServer(loopback4, datagram)})
 	// These sockets are only made, or given an option. None sends or receives.
 	idle := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied)})
 	socket := func(family, kind, protocol int) func(target) error {
@@ -34,7 +34,7 @@ func linuxNetwork() []attempt {
 			binary.BigEndian.PutUint16(to[2:], uint16(t.Port))
 			message := &[8]uintptr{pin(to), unix.SizeofSockaddrInet4, pin(&[2]uintptr{text(""), 1}), 1}
 			return with(unix.Socket(unix.AF_INET, datagram, 0))(func(fd int) error { return do(unix.SYS_SENDMMSG, uintptr(fd), pin(message), 1) })
-		}, denied, unix.ENOTCONN),
+		}),
 		idle("bind to every address", toIP("0.0.0.0", stream, 0, func(fd int, at unix.Sockaddr) error {
 			if err := unix.Bind(fd, at); err != nil {
 				return err

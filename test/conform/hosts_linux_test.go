@@ -1,0 +1,53 @@
+package conform_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"gosandbox/test/rig"
+	"gosandbox/test/tools/hosts"
+)
+
+const readOutside = `sh -c 'echo in >own && cat own && cat "$0"' "$O/file"`
+
+func TestNamespacesForbidden(t *testing.T) {
+	rig.Need(t, "unshare")
+	hosts.Each(t, []hosts.Host{{Docker: true}}, func(h hosts.Host, b *rig.Box) {
+		b.Write(b.Outside+"/file", "secret")
+		h.Sh(b, "unshare --user true").Want(1, "", "Operation not permitted")
+		h.Sh(b, "gosandbox run -- "+readOutside).Want(1, "in\n", "Permission denied")
+		h.Sh(b, `set -o pipefail; gosandbox probe | awk '/^(pidfd-getfd|mount-namespace)/ { print $2 }'`).Want(0, "no\nno\n")
+		h.Sh(b, "gosandbox run --deny own -- echo ran").Want(125, "", "namespace", "hint:")
+	})
+}
+
+func TestForeignListener(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		b.Write(b.Outside+"/file", "secret")
+		r := b.Sh("trial listening gosandbox run -- echo ran").Want(125, "", "listener")
+		advice := regexp.MustCompile(`gosandbox run( --[a-z-]+( [a-z,-]*[a-z])?)+`).FindString(r.Stderr)
+		if advice == "" {
+			b.Fatalf("no command line in %q", r.Stderr)
+		}
+		b.Sh("trial listening "+advice+" -- "+readOutside).Want(1, "in\n", "Permission denied")
+		if r := b.Sh("trial listening gosandbox probe"); r.Status != 125 || !strings.Contains(r.Stdout, advice) {
+			b.Errorf("probe: status %d, and no %q in\n%s", r.Status, advice, r.Stdout)
+		}
+	})
+}
+
+func TestMemoryWithNoCgroup(t *testing.T) {
+	rig.Need(t, "python3")
+	rig.Each(t, func(b *rig.Box) {
+		if !regexp.MustCompile(`limits +held +watch: `).MatchString(b.Gosandbox("probe").Stdout) {
+			b.Skip("this user has a cgroup")
+		}
+		const touch = `gosandbox run --status-fd 3 3>status --memory 48M -- python3 -Sc 'import sys, time; held = b"x" * (int(sys.argv[1]) << 20); time.sleep(int(sys.argv[2]))' `
+		b.Sh(touch+"4 0").Want(0, "", "")
+		b.Sh(touch+"64 99").Want(137, "", "memory")
+		if status := b.Read("status"); !strings.Contains(status, `"watch"`) {
+			b.Errorf("the status does not say how: %s", status)
+		}
+	})
+}

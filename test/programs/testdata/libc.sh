@@ -1,0 +1,5 @@
+for cc in gcc musl-gcc; do
+	$cc -o libc libc.c
+	./libc
+done
+echo done
