@@ -166,7 +166,7 @@ func (s sight) execute(name string) {
 			s.masked(Execute, unix.AT_FDCWD, name)
 			return
 		}
-		if name = ""; f.Stat.Mode&unix.S_IFMT == unix.S_IFREG || s.masks && s.isMask(f.Place.Path) {
+		if name = ""; f.Stat.Mode&unix.S_IFMT == unix.S_IFREG || s.isMask(f.Place.Path) {
 			if !f.Nameless() {
 				s.judge(Execute, f, f.Place.Path, unix.X_OK)
 			}
@@ -268,8 +268,7 @@ func (w *Watcher) allows(kind Kind, item string) bool {
 // denial names the user's rule if that carves item out of a grant.
 func (w *Watcher) denial(kind Kind, item string) Denial {
 	d := Denial{Kind: kind, Item: item}
-	rule, mounted, found := w.index.Rule(item)
-	if found && (rule.Access == spec.Deny || rule.Access == spec.Read && (mounted || rule.Path == w.policy.Dir)) {
+	if rule, found := w.index.CarveOut(item, w.policy.Dir); found {
 		d.Rule = Flag{rule.Access.String(), rule.Path}
 	}
 	return d
@@ -284,7 +283,7 @@ func (s sight) judge(kind Kind, f found, item string, mode openFor) {
 		return
 	}
 	// What a mount shows is not the file's own permissions.
-	if _, mounted, _ := s.index.Rule(item); mounted || f.permits(mode) {
+	if s.index.Mounted(item) || f.permits(mode) {
 		s.beyond(s.denial(kind, item))
 	}
 }
@@ -298,8 +297,7 @@ func (s sight) isOptional(kind Kind, item string) bool {
 
 // isMask says whether a deny has mounted something over a path.
 func (w *Watcher) isMask(item string) bool {
-	rule, mounted, _ := w.index.Rule(item)
-	return mounted && rule.Access == spec.Deny
+	return w.masks && w.index.Mounted(item) && w.index.Access(item) == spec.Deny
 }
 
 // masked explains a file that the command cannot find because a deny hides it.

@@ -60,7 +60,7 @@ func (s Setting) cover(denials []Denial, needs []spec.Grant) cover {
 		inside := map[spec.Grant]int{}
 		for _, g := range byDepth[depth] {
 			g.Path = path.Dir(g.Path)
-			if inside[g]++; inside[g] == crowd && !secret[g.Path] && s.mayWiden(g.Path) {
+			if inside[g]++; inside[g] == crowd && !secret[g.Path] && s.MayWiden(g.Path) {
 				add(g)
 			}
 		}
@@ -73,7 +73,7 @@ func (s Setting) managerOf(name string, known map[string]bool) string {
 	for dir := range upwards(path.Dir(name)) {
 		is, asked := known[dir]
 		if !asked {
-			is = spec.IsManager(dir) && s.mayWiden(dir)
+			is = spec.IsManager(dir) && s.MayWiden(dir)
 			known[dir] = is
 		}
 		if is {

@@ -91,7 +91,7 @@ func (s Setting) Shared(dir string) bool {
 		slices.Contains(strings.Fields(inHome), strings.TrimPrefix(dir, cmp.Or(s.Home, "~")+"/"))
 }
 
-// mayWiden says whether a directory may stand in for some of what is in it.
-func (s Setting) mayWiden(dir string) bool {
+// MayWiden says whether a directory may stand in for some of what is in it.
+func (s Setting) MayWiden(dir string) bool {
 	return !s.Shared(dir) && !s.isStore(dir) && (dir == s.Policy.Dir || !spec.Within(s.Policy.Dir, dir)) && storeIn(dir) == ""
 }

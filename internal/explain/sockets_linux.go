@@ -215,7 +215,7 @@ func (s sight) bind(at address) {
 				s.change(Create, e)
 			}
 		}
-	case s.Needed == nil || !at.ip.IsValid() || s.policy.Network.Share:
+	case s.Needed == nil || !at.ip.IsValid() || s.shared:
 	case at.ip.Port() == 0:
 		s.mark(given)
 	case s.marked(at.ip.Port())&given == 0:

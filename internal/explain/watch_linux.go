@@ -31,6 +31,7 @@ type Watcher struct {
 	policy  *spec.Spec
 	index   *spec.Index
 	masks   bool                   // the policy has a deny
+	shared  bool                   // it leaves the IP network alone
 	streams map[beneath.ID]openFor // the files behind the command's descriptors
 	gate    egress.Gate            // for the policy's verdicts and the hosts file
 
@@ -43,7 +44,8 @@ type Watcher struct {
 // NewWatcher prepares to watch a command that runs under policy and gets fds.
 func NewWatcher(policy *spec.Spec, fds []spec.PassFD) *Watcher {
 	w := &Watcher{policy: policy, index: policy.Index(), streams: map[beneath.ID]openFor{}, own: map[string]bool{}, ports: map[uint16]port{}}
-	w.gate = egress.New(spec.Network{Share: policy.Network.Share, Allow: policy.Network.Allow, Block: policy.Network.Block})
+	w.shared = policy.Network.Share || policy.Waived&spec.GuaranteeNetwork != 0
+	w.gate = egress.New(spec.Network{Share: w.shared, Allow: policy.Network.Allow, Block: policy.Network.Block})
 	for _, g := range policy.Grants {
 		w.masks = w.masks || g.Access == spec.Deny
 	}
@@ -96,8 +98,9 @@ func (s sight) refused(d Denial) {
 
 // beyond records what the policy does not allow.
 func (s sight) beyond(d Denial) {
-	// A nested gosandbox looks in places that it can do without, and says so if it cannot.
-	if d.Program = s.program(); d.Program != "gosandbox" || d.Kind != List && d.Kind != Create {
+	// A nested gosandbox looks through its PATH, and for a place for its private
+	// directories. It can do without, and says so if it cannot.
+	if d.Program = s.program(); d.Program != "gosandbox" || d.Kind != List && d.Kind != Create && d.Kind != Remove {
 		s.record(d)
 	}
 }

@@ -71,7 +71,11 @@ func (c *call) diagnoseExec(failed *confine.StepError) error {
 			}
 			return p
 		case err == nil && index.Access(real) < spec.Read:
-			p.Cause, p.Remedy = about+" is not granted", "add --ro "+spec.Quote(filepath.Dir(real))
+			// Its libraries are most likely beside it.
+			if dir := filepath.Dir(real); explain.NewSetting(c.Spec, spec.ParseVariables(c.Caller.Env)).MayWiden(dir) {
+				real = dir
+			}
+			p.Cause, p.Remedy = about+" is not granted", "add --ro "+spec.Quote(real)
 			return p
 		}
 		if path, role = explain.StartedBy(real); path == "" {

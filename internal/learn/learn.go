@@ -49,11 +49,12 @@ func (l *Lesson) lends(name string) bool {
 }
 
 // Open is the policy with every file, socket and address open, but for what the
-// user has denied or blocked.
+// user has carved out or blocked.
 func (l *Lesson) Open() *spec.Spec {
-	open := *l.Policy
+	open, index := *l.Policy, l.Policy.Index()
 	open.Grants = append(slices.DeleteFunc(slices.Clone(open.Grants), func(g spec.Grant) bool {
-		return g.Origin == spec.User && g.Access == spec.Read
+		_, carves := index.CarveOut(g.Path, open.Dir)
+		return g.Origin == spec.User && g.Access == spec.Read && !carves
 	}), spec.Grant{Path: "/", Access: spec.Write, Origin: spec.Run})
 	open.Explain = true
 	open.Waived |= spec.GuaranteeSockets

@@ -1,13 +1,19 @@
 package spec
 
-// Rule returns the user's rule that decides a canonical path, if one does.
-// mounted says that it lies in a writable grant, where a mount must hold it.
-func (x *Index) Rule(canonicalPath string) (rule Grant, mounted, found bool) {
+// CarveOut returns the user's rule that takes a canonical path away: a deny, or
+// a read-only rule inside a writable grant or on the working directory dir.
+func (x *Index) CarveOut(canonicalPath, dir string) (rule Grant, found bool) {
 	n := x.deepest(canonicalPath)
 	if n == nil || n.Origin != User {
-		return Grant{}, false, false
+		return Grant{}, false
 	}
-	return n.Grant, n.open, true
+	return n.Grant, n.Access == Deny || n.Access == Read && (n.open || n.Path == dir)
+}
+
+// Mounted says whether a canonical path lies under a rule that a mount must hold.
+func (x *Index) Mounted(canonicalPath string) bool {
+	n := x.deepest(canonicalPath)
+	return n != nil && n.open && n.effective < Device
 }
 
 // Lists says whether a directory can be listed. A deny inside a read-only grant

@@ -50,6 +50,16 @@ func TestLearnNeverGrantsHomeOrRoot(t *testing.T) {
 	})
 }
 
+func TestLearnKeepsTheUsersRules(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		b.Write(b.Outside+"/file", "text\n")
+		b.Sh(`gosandbox learn --ro $O -o p.toml -- gosandbox run --rw $O sh -c "echo more >>$O/file" && grep -c '/outside' p.toml`).Want(0, "3\n", "wrote")
+		needCarveOuts(b)
+		b.Write("kept/file", "")
+		b.Sh(`gosandbox learn --ro kept --force -o p.toml -- rm kept/file`).Want(1, "", "Read-only", "your own rule")
+	})
+}
+
 func TestLearnOverwritesOnlyWhenAsked(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		b.Write("p.toml", "mine\n")

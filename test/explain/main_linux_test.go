@@ -1,4 +1,3 @@
-// Package explain tests --explain and learn from outside.
 package explain
 
 import (

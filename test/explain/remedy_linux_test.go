@@ -2,7 +2,6 @@ package explain
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"gosandbox/test/rig"
@@ -73,9 +72,10 @@ func TestPastedFlagsAndLearntProfilesPass(t *testing.T) {
 			rig.Each(t, func(b *rig.Box) {
 				command := c.setUp(b)
 				denied := b.Sh("gosandbox run --explain -- " + command)
-				if denied.Status == 0 || pasted(denied) == "" || strings.ContainsAny(denied.Stderr[max(0, strings.Index(denied.Stderr, "gosandbox:")):], "\x1b\xff") {
+				if denied.Status == 0 || pasted(denied) == "" {
 					b.Fatalf("status %d, stderr %q", denied.Status, denied.Stderr)
 				}
+				silent(b, denied, "\x1b", "\xff")
 				b.Sh("gosandbox run --explain "+pasted(denied)+" -- "+command).Want(0, c.stdout, "nothing was denied")
 
 				learnt := b.Sh("gosandbox learn -o p.toml -- "+command).Want(0, c.stdout, "not confined")

@@ -1,0 +1,2 @@
+// Package explain tests --explain and learn from outside.
+package explain
