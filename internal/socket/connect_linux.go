@@ -73,7 +73,7 @@ func (r *Rules) settle(c *filter.Call, s *sock, to address, blocks bool, begun e
 			return begun
 		}
 		// Connecting again tells the kernel that the wait is over, and gives its result.
-		if _, err := s.connectOnce(to); err != unix.EISCONN {
+		if err := to.call(unix.SYS_CONNECT, s.fd); err != unix.EISCONN {
 			return err
 		}
 		return nil

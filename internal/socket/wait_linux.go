@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"time"
@@ -55,7 +56,7 @@ func (b blocked) wait(c *filter.Call, s *sock) error {
 			return unix.ENOBUFS
 		}
 		defer w.close()
-		pause = func() { _ = w.wait(time.Now().Add(glance)) }
+		pause = func() { _ = w.wait(time.Now().Add(min(glance, cmp.Or(timeout, glance)))) }
 	}
 	var signals signals
 	for start := time.Now(); ; {
