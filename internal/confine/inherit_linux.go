@@ -1,8 +1,10 @@
 package confine
 
 import (
+	"slices"
 	"sync"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -79,16 +81,25 @@ const (
 
 // resetSignals removes the runtime's handlers, which must not run in the child.
 func (in Inheritance) resetSignals(l *steps) {
-	byDefault, ignore := pointer(l, &sigaction{}), pointer(l, &sigaction{handler: sigIgnore})
 	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
-		action := byDefault
-		if in.Ignores(sig) {
-			action = ignore
-		}
-		if sig != unix.SIGKILL && sig != unix.SIGSTOP {
-			l.add("reset signals", unix.SYS_RT_SIGACTION, uintptr(sig), action, 0, sigsetSize)
+		if sig != unix.SIGKILL && sig != unix.SIGSTOP && !slices.Contains(terminalStops[:], sig) {
+			dispose(l, sig, in.Ignores(sig))
 		}
 	}
+}
+
+// terminalStops are sent to whole groups. One that stopped the child before its
+// exec would hold us up in the fork, so those that are pending by then are dropped.
+var terminalStops = [...]unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}
+
+var byDefault, ignored = sigaction{}, sigaction{handler: sigIgnore}
+
+func dispose(l *steps, sig unix.Signal, ignore bool) {
+	action := &byDefault
+	if ignore {
+		action = &ignored
+	}
+	l.add("reset signals", unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(action)), 0, sigsetSize)
 }
 
 func (in Inheritance) restore(l *steps, mask *unix.Sigset_t) {
@@ -99,5 +110,11 @@ func (in Inheritance) restore(l *steps, mask *unix.Sigset_t) {
 	if in.Umask != nil {
 		l.add("set the umask", unix.SYS_UMASK, uintptr(*in.Umask))
 	}
+	for _, sig := range terminalStops {
+		dispose(l, sig, true)
+	}
 	l.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), 0, sigsetSize)
+	for _, sig := range terminalStops {
+		dispose(l, sig, in.Ignores(sig))
+	}
 }

@@ -43,6 +43,9 @@ func sockets() []Row {
 		option(filter.Reroute, "setsockopt", unix.SOL_SOCKET, unix.SO_BINDTODEVICE, unix.SO_BINDTOIFINDEX),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IP, unix.IP_OPTIONS),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS),
+		// glibc's resolver needs this to work on a relay, even on one that only a nested run has.
+		option(filter.UDPSocket, "setsockopt", unix.IPPROTO_IP, unix.IP_RECVERR),
+		option(filter.UDPSocket, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_RECVERR),
 		option(filter.DatagramUse, "getsockopt", unix.SOL_SOCKET, unix.SO_TYPE, unix.SO_DOMAIN, unix.SO_PROTOCOL),
 		each(filter.DatagramUse, "setsockopt getsockopt", 1, []uint64{unix.IPPROTO_IP, unix.IPPROTO_IPV6}),
 		[]Row{row(filter.Ordinary, "sendto recvfrom setsockopt getsockopt accept accept4 shutdown")},
