@@ -47,12 +47,12 @@ func (r *Rules) useDatagram(c beneath.Caller) filter.Reply {
 
 // message is struct mmsghdr. A plain msghdr ends before length.
 type message struct {
-	name            uint64
-	nameSize, _     uint32
-	parts, count    uint64
-	_, controlSize  uint64
-	flags, _        uint32
-	length, padding uint32
+	name           uint64
+	nameSize, _    uint32
+	parts, count   uint64
+	_, controlSize uint64
+	flags, _       uint32
+	length, _      uint32
 }
 
 const plainMessage = unsafe.Offsetof(message{}.length)

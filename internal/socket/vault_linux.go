@@ -45,7 +45,7 @@ func (h *held) close() {
 const (
 	firstSweep = 50 * time.Millisecond
 	lastSweep  = 30 * time.Second
-	leastSweep = 32
+	leastSweep = 128
 )
 
 // hold takes over fd.
