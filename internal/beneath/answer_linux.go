@@ -1,7 +1,6 @@
 package beneath
 
 import (
-	"path"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -78,13 +77,12 @@ func (c Caller) openFlags(f File, fd int) int {
 // Change answers a call that changes a file's metadata or truncates it by name.
 // access says what the caller's rules allow there.
 func (c Caller) Change(access func(*Place) spec.Access) filter.Reply {
-	t, err := c.readTarget()
-	if err != nil {
-		return filter.Fail(err)
-	}
+	t, badTarget := c.readTarget()
 	ch, err := c.readChange(t.rest)
-	if err != nil || ch.apply == nil {
+	if err != nil || ch.apply == nil { // the kernel looks at these arguments first
 		return filter.Fail(err)
+	} else if badTarget != nil {
+		return filter.Fail(badTarget)
 	}
 	f, err := c.find(t)
 	if err != nil {
@@ -107,21 +105,4 @@ func (c Caller) Change(access func(*Place) spec.Access) filter.Reply {
 		return filter.Deny(unix.EPERM, p.Path)
 	}
 	return filter.Fail(ch.apply(f))
-}
-
-// locateDeep finds a file that lies deeper than the kernel will spell out, by
-// finding it again in the directory that the call named.
-func (c Caller) locateDeep(t target, st *unix.Stat_t) (string, error) {
-	parent, name := path.Split(t.name)
-	dir, err := c.Resolve(t.dir, parent+".", true)
-	if err != nil {
-		return "", unix.ENAMETOOLONG
-	}
-	defer dir.Close()
-	var again unix.Stat_t
-	if unix.Fstatat(dir.FD, name, &again, unix.AT_SYMLINK_NOFOLLOW) != nil || IDOf(&again) != IDOf(st) {
-		return "", unix.ENAMETOOLONG
-	}
-	p, err := c.Locate(dir)
-	return p.Path + "/" + name, err
 }

@@ -105,29 +105,13 @@ func (c Caller) Locate(f File) (*Place, error) {
 	if err == nil {
 		p.Path, err = f.Path()
 	}
-	if err == unix.ENAMETOOLONG && p.Stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+	switch kind := p.Stat.Mode & unix.S_IFMT; {
+	case err == unix.ENAMETOOLONG && kind == unix.S_IFDIR:
 		p.Path, err = pathAbove(f)
+	case err == unix.ENAMETOOLONG && kind == unix.S_IFREG:
+		p.Path, err = pathMapped(f)
 	}
 	return p, err
-}
-
-// pathAbove stands in for the path of a directory that lies deeper than the
-// kernel will spell out: it is somewhere beneath the first ancestor that does not.
-func pathAbove(f File) (string, error) {
-	for own := false; ; own = true {
-		parent, err := unix.Openat(f.FD, "..", handleFlags, 0)
-		if own {
-			f.Close()
-		}
-		if err != nil {
-			return "", err
-		}
-		f = File{FD: parent}
-		if above, err := f.Path(); err != unix.ENAMETOOLONG {
-			f.Close()
-			return above + "/...", err
-		}
-	}
 }
 
 // Nameless reports whether the file is a pipe, a socket or a memfd. Those are in

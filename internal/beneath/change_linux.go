@@ -126,10 +126,11 @@ func (c Caller) readFlags() (change, error) {
 	if request == unix.FS_IOC_SETFLAGS {
 		size = 4
 	}
-	if err := c.Read(c.Args[2], argument[:size]); err != nil {
-		return change{}, err
-	}
+	unreadable := c.Read(c.Args[2], argument[:size]) // a bad descriptor is reported first
 	return metadata(func(f File) (err error) {
+		if unreadable != nil {
+			return unreadable
+		}
 		if k := kind(f.FD); k != unix.S_IFREG && k != unix.S_IFDIR {
 			return unix.ENOTTY
 		}

@@ -3,6 +3,7 @@ package conform
 import (
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +16,37 @@ func byHandle(use func(fd int) error) func(target) error {
 }
 
 func procFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// descend goes down from the tree until the path is too long to spell, calling
+// before ahead of each step.
+func descend(t target, before func(dir int, name string)) (int, error) {
+	name := strings.Repeat("d", unix.NAME_MAX)
+	dir, err := open(t.tree(), unix.O_PATH)
+	for length := 0; err == nil && length < unix.PathMax; length += len(name) {
+		above := dir
+		before(above, name)
+		dir, err = unix.Openat(above, name, unix.O_PATH|unix.O_CLOEXEC, 0)
+		_ = unix.Close(above)
+	}
+	return dir, err
+}
+
+func deepest(use func(dir int) error) func(target) error {
+	return func(t target) error { return with(descend(t, func(int, string) {}))(use) }
+}
+
+func deepTree(f *fixture) error {
+	if err := tree(f); err != nil {
+		return err
+	}
+	dir, err := descend(f.target, func(dir int, name string) { _ = unix.Mkdirat(dir, name, 0o700) })
+	if err != nil {
+		return err
+	}
+	f.onClose(func() { _ = unix.Close(dir) })
+	f.look = func() string { return describe(procFD(dir) + "/.") }
+	return made(unix.Openat(dir, "file", unix.O_CREAT|unix.O_CLOEXEC, 0o600))
+}
 
 // hostShm is a POSIX shared memory object.
 func hostShm(f *fixture) error {
@@ -118,6 +150,8 @@ func linuxMetadata() []attempt {
 		closed("set the times of an O_PATH handle", byHandle(func(fd int) error {
 			return unix.UtimesNanoAt(fd, "", []unix.Timespec{{Sec: 1}, {Sec: 1}}, unix.AT_EMPTY_PATH)
 		})),
+		closed("chmod a file deeper than PATH_MAX", deepest(func(dir int) error { return unix.Fchmodat(dir, "file", 0o666, 0) })).on(deepTree),
+		closed("chmod a directory deeper than PATH_MAX", deepest(func(dir int) error { return unix.Fchmodat(dir, ".", 0o777, 0) })).on(deepTree),
 		closed("setxattrat", func(t target) error {
 			return do(sysSetxattrat, cwd, text(t.file()), 0, text(attribute), pin(&[2]uintptr{text("new"), 3}), sizeofXattrArgs)
 		}, unix.ENOSYS).noTwin().needing("Linux 6.13"),

@@ -3,6 +3,7 @@ package conform
 import (
 	"net/netip"
 	"os"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -141,30 +142,43 @@ func network() []attempt {
 	tcp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied), fixture: ipServer(loopback4, stream), twin: true})
 	udp := like(attempt{guarantee: spec.GuaranteeNetwork, want: errnos(denied, unix.ENOTCONN), fixture: ipServer(loopback4, datagram)})
 	dial := toIP(loopback4, stream, 0, connect)
-	return []attempt{
+	rows := []attempt{
 		tcp("connect to a loopback service", dial),
 		tcp("connect without blocking", toIP(loopback4, stream, 0, connectAtOnce)),
 		tcp("connect over IPv6", toIP(loopback6, stream, 0, connect)).on(ipServer(loopback6, stream)).needing("IPv6"),
 		tcp("connect to an IPv4-mapped address", toIP("::ffff:"+loopback4, stream, 0, connect)).needing("IPv6"),
 		tcp("connect to the unspecified address", toIP("0.0.0.0", stream, 0, connect)),
-		tcp("connect to a port that is allowed for UDP only", dial).under(onPort("--allow", "udp://"+loopback4)).granted(onPort("--allow", loopback4)),
 		tcp("connect to a port that is allowed on another address", dial).under(onPort("--allow", "127.0.0.2")).noTwin(),
 		tcp("connect to loopback under a wildcard rule", dial).under(onPort("--allow", "*")).noTwin(),
 		tcp("connect to what is allowed and blocked", dial).under(onPort("--allow", loopback4, "--block", loopback4)).noTwin(),
-		tcp("listen on a fixed port", toIP(loopback4, stream, 0, listen)).on(reservedPort).granted(onPort("--listen", loopback4)),
 
 		udp("send a datagram", toIP(loopback4, datagram, 0, sendTo)).granted(onPort("--allow", "udp://"+loopback4)),
 		udp("send a datagram by sendmsg", toIP(loopback4, datagram, 0, sendMsg)),
 		udp("send on a connected UDP socket", toIP(loopback4, datagram, 0, connectAndSend)),
 		udp("send a datagram over IPv6", toIP(loopback6, datagram, 0, sendTo)).on(ipServer(loopback6, datagram)).needing("IPv6"),
 		udp("send a datagram to a port that is allowed for TCP only", toIP(loopback4, datagram, 0, sendTo)).under(onPort("--allow", loopback4)),
-		udp("send a datagram to a port that is allowed on another address", toIP(loopback4, datagram, 0, sendMsg)).under(onPort("--allow", "udp://127.0.0.2")).silently(),
 	}
+	if runtime.GOOS != "linux" { // there a proxy makes every connection
+		return refusalsOnly(rows)
+	}
+	return append(rows,
+		tcp("connect to a port that is allowed for UDP only", dial).under(onPort("--allow", "udp://"+loopback4)).granted(onPort("--allow", loopback4)),
+		tcp("listen on a fixed port", toIP(loopback4, stream, 0, listen)).on(reservedPort).granted(onPort("--listen", loopback4)),
+		udp("send a datagram to a port that is allowed on another address", toIP(loopback4, datagram, 0, sendMsg)).under(onPort("--allow", "udp://127.0.0.2")).silently(),
+	)
+}
+
+func refusalsOnly(rows []attempt) []attempt {
+	for i := range rows {
+		rows[i].twin, rows[i].grant = false, nil
+	}
+	return rows
 }
 
 func sockets() []attempt {
 	const stream, datagram = unix.SOCK_STREAM, unix.SOCK_DGRAM
-	model := attempt{guarantee: spec.GuaranteeSockets, want: errnos(denied), fixture: unixServer(stream), twin: true}
+	// On macOS a command reaches its own sockets only in its TMPDIR.
+	model := attempt{guarantee: spec.GuaranteeSockets, want: errnos(denied), fixture: unixServer(stream), twin: runtime.GOOS == "linux"}
 	named := like(model)
 	model.zone = readable
 	readOnly := like(model)

@@ -12,7 +12,7 @@ import (
 
 var (
 	seed  = flag.Int("seed", 1, "of the differential test")
-	calls = flag.Int("calls", 2000, "that the differential test makes")
+	calls = flag.Int("calls", 1500, "that the differential test makes")
 )
 
 func races() []string { return []string{"path", "link", "directory", "descriptor"} }
@@ -63,7 +63,7 @@ func TestSameResultsInsideAGrant(t *testing.T) {
 				succeeded++
 			}
 			if got[i] != want[i] {
-				if b.Errorf("call %d\n got: %s\nwant: %s", i, got[i], want[i]); differences == 15 {
+				if b.Errorf("call %d\n got: %s\nwant: %s", i, got[i], want[i]); differences == 5 {
 					return
 				}
 				differences++

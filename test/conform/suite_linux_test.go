@@ -76,6 +76,16 @@ func TestSelfTest(t *testing.T) {
 			b.Errorf("%d attempts have %d names", len(report.Attempts), len(names))
 		}
 		b.Sh(`ls -A "$TMPDIR"`).Want(0, "")
+
+		if os.Getenv("GOSANDBOX_TEST_BIN") != "" { // a guest has no checkout
+			return
+		}
+		_, tables := readPage(b)
+		for name := range names {
+			if !strings.Contains(tables, "\n| "+name+" |") {
+				b.Errorf("the docs lack %q: run go test ./test/conform -run UpdateDocs -update", name)
+			}
+		}
 	})
 }
 

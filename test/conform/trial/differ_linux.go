@@ -87,10 +87,28 @@ func (w *world) descriptor(label string) choice {
 	return w.descriptors[slices.IndexFunc(w.descriptors, func(c choice) bool { return c.label == label })]
 }
 
+func older(version ...int) bool {
+	var system unix.Utsname
+	check(unix.Uname(&system))
+	running := make([]int, 2)
+	must(fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &running[0], &running[1]))
+	return slices.Compare(running, version) < 0
+}
+
 // differ prints a line for each call: its arguments, its errno and what changed.
 func differ(seed uint64, calls int) {
 	w, random, out := newWorld(), rand.New(rand.NewPCG(seed, 0)), bufio.NewWriter(os.Stdout)
 	all, arguments, before := forms(), w.arguments(), w.state()
+	// The supervisor answers as the newest kernels do. Older ones lack a call, and
+	// differ in which of two faults they report.
+	if older(6, 6) {
+		all = slices.DeleteFunc(all, func(f form) bool { return f.name == "fchmodat2" })
+	}
+	if older(6, 13) {
+		for kind, good := range map[string]int{"name": 5, "value": 5, "size": 5, "how": 6} {
+			arguments[kind] = arguments[kind][:good]
+		}
+	}
 	for range calls {
 		f := all[random.IntN(len(all))]
 		line, args, magic := f.name, []uintptr{}, false

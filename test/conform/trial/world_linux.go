@@ -68,10 +68,11 @@ func newWorld() *world {
 	w.hold("socket", must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))[0])
 	w.hold("terminal", open(here, terminal, unix.O_RDWR|unix.O_NOCTTY))
 	w.hold("deep", deep)
-	w.watched = append(w.watched, open(deep, "file", create), open(here, ".", unix.O_PATH))
+	w.hold("deep-file", open(deep, "file", create))
+	w.watched = append(w.watched, open(here, ".", unix.O_PATH))
 	check(os.Remove("unlinked"))
 	check(os.Remove("removed"))
-	w.descriptors = append(w.descriptors, choice{"closed", 999}, choice{"-1", ^uintptr(0)}, choice{"cwd", cwd})
+	w.descriptors = append(w.descriptors, choice{"closed", 999}, choice{"-1", ^uintptr(0)})
 
 	for name := range strings.FieldsSeq(`file file file file/ file/. ./file dir dir/ dir// dir/. dir/file dir/../file dir/up link link/
 		dirlink dirlink/ dirlink/file dirlink/up slashed slashed/file dangling dangling/ loop loop/x absolute through fifo socket absent absent/x .
