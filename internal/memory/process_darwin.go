@@ -63,7 +63,7 @@ func (p *process) read(bool) sample {
 }
 
 func (p *process) addMemoryFiles(memoryFiles) {}
-func (p *process) awaitsSearch() bool         { return false }
+func (inspection) awaitsSearch() bool         { return false }
 
 // sentry has no counter to read here, so an idle tree is checked in full.
 type sentry struct{}
