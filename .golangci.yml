@@ -1,6 +1,5 @@
 version: "2"
-run:
-  build-tags: [libseccomp, vm, soak, runtimesignals]
+# The Makefile's lint target gives the build tags.
 linters:
   default: standard
   enable: [misspell, unconvert, unparam, wastedassign]

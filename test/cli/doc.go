@@ -1,0 +1,3 @@
+// Package cli tests the command line: transcripts in testdata, and completion in
+// the real shells.
+package cli
