@@ -87,7 +87,7 @@ func (s *supervisor) add(parent *Domain, scope *group.Scope, sockets *socket.Rul
 	d := &Domain{Scope: scope, supervisor: s, parent: parent, policy: p, sockets: sockets}
 	scope.Survives = d.holder(spec.GuaranteeTeardown) == nil
 	d.area.Writable, d.area.Mounts = p.Writable, p.Mounts
-	d.scratch.Dirs, d.scratch.HostShm = s.dirs, writesHostShm(p) && (parent == nil || parent.policy.Holder || parent.scratch.HostShm)
+	d.scratch.Dirs, d.scratch.HostShm = s.dirs, (p.Holder || writesHostShm(p)) && (parent == nil || parent.scratch.HostShm)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.byScope[scope] = d
@@ -108,6 +108,16 @@ func writesHostShm(p Policy) bool {
 	}
 	return false
 }
+
+// Finish delivers the datagrams that the outermost domain's processes sent last.
+func (d *Domain) Finish() {
+	if d.parent == nil {
+		d.sockets.Close()
+	}
+}
+
+// HasNested reports whether there is a domain inside d.
+func (d *Domain) HasNested() bool { return d.nested.Load() > 0 }
 
 // Close drops a nested domain whose processes are gone.
 func (d *Domain) Close() {

@@ -43,6 +43,7 @@ type call struct {
 	over   atomic.Bool
 	// hurried is set once somebody wants the call over, whatever its reader does.
 	hurried atomic.Bool
+	started sync.WaitGroup // for the output's limit, which can be reached sooner
 	swept   sync.WaitGroup
 }
 
@@ -77,7 +78,9 @@ func (s *supervisor) open(c *call) (err error) {
 		c.output = c.holder.output
 	}
 	if limit := c.Spec.Limits.MaxOutput; limit > 0 {
+		c.started.Add(1)
 		c.output = &budget{left: limit, parent: c.output, spent: func() {
+			c.started.Wait()
 			c.end(exceeded("max-output", spec.FormatSize(limit), spec.StatusLimit))
 		}}
 	}
@@ -113,8 +116,13 @@ func (c *call) job(child *group.Child) group.Job {
 		c.heed(sig)
 		c.reaper.Signal(child, sig)
 	}}
-	if c.limited() {
-		job.Freeze = c.tree.Signal
+	job.Freeze = func(sig unix.Signal) {
+		if nesting, ok := c.tree.(interface{ Settle(job int) }); ok && sig == unix.SIGSTOP {
+			nesting.Settle(child.Pid)
+		}
+		if c.limited() {
+			c.tree.Signal(sig)
+		}
 	}
 	return job
 }
@@ -135,6 +143,9 @@ func (c *call) timedOut() bool {
 
 // watch starts what runs beside the command.
 func (c *call) watch() {
+	if c.Spec.Limits.MaxOutput > 0 {
+		c.started.Done()
+	}
 	c.bound.Watch(c.tree, func(b memory.Breach) { c.end(breached(b)) })
 	if limit := c.Spec.Limits.Timeout; limit > 0 {
 		c.timer = time.AfterFunc(limit, func() {

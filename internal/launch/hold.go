@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -50,6 +51,7 @@ func Hold(r Request, announce func(handle string) error) (Result, error) {
 type holder struct {
 	*call
 	door *door
+	fds  []spec.PassFD // which every member gets
 
 	mu      sync.Mutex
 	closed  bool
@@ -62,6 +64,12 @@ func (h *holder) open(s *supervisor) (err error) {
 	}
 	if err := h.vet(); err != nil {
 		return err
+	}
+	for _, fd := range h.Spec.PassFDs { // copies, as we let go of our own streams
+		if fd.From, err = unix.FcntlInt(uintptr(fd.From), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+			return fmt.Errorf("cannot pass descriptor %d: %w", fd.To, err)
+		}
+		h.fds = append(h.fds, fd)
 	}
 	if h.door, err = openDoor(h.call); err != nil {
 		return err
@@ -82,7 +90,9 @@ func (h *holder) drive(attendant *group.Attendant) (unix.WaitStatus, error) {
 	env := slices.DeleteFunc(slices.Clone(h.Caller.Env), func(entry string) bool {
 		return strings.HasPrefix(entry, spec.CallVar+"=") || strings.HasPrefix(entry, spec.SpecVar+"=")
 	})
-	driver, err := h.startDriver(h.Spec.Program, append(env, spec.CallVar+"="+h.door.handle), attendant.Stopped)
+	// The reaper must go on, to tell the joiners that their members have stopped too.
+	stopped := func(sig unix.Signal) { go attendant.Stopped(sig) }
+	driver, err := h.startDriver(h.Spec.Program, append(env, spec.CallVar+"="+h.door.handle), stopped)
 	if err != nil {
 		return 0, err
 	}

@@ -75,7 +75,7 @@ func (h *holder) admit(fd int) {
 		m.refuse(group.ErrEnded)
 		return
 	}
-	if err := m.run(request, fds); err != nil {
+	if err := m.run(request, fds, h.fds); err != nil {
 		m.refuse(err)
 	}
 	h.members.Done()
@@ -100,8 +100,8 @@ func (m *member) refuse(err error) {
 	_ = m.conn.Send(&holdMessage{Problem: p})
 }
 
-// run takes over fds.
-func (m *member) run(request *joinMessage, fds []int) (err error) {
+// run takes over the joiner's fds. common is what the call passes to all.
+func (m *member) run(request *joinMessage, fds []int, common []spec.PassFD) (err error) {
 	defer func() { wire.CloseAll(fds) }()
 	m.Caller = request.Caller
 	m.Say = func(line string) { _ = m.conn.Send(&holdMessage{Say: line}) }
@@ -118,9 +118,16 @@ func (m *member) run(request *joinMessage, fds []int) (err error) {
 		return -1
 	}
 	m.Spec.StatusFD = ours(m.Spec.StatusFD)
+	given := passed(m.Spec, ours)
+	for _, fd := range common {
+		same := func(other spec.PassFD) bool { return other.To == fd.To }
+		if !slices.ContainsFunc(m.Spec.PassFDs, same) {
+			given = append(slices.DeleteFunc(given, same), fd)
+		}
+	}
 	var child *group.Child
 	if err = m.holder.open(m.call); err == nil {
-		child, err = m.start(command{passed(m.Spec, ours), request.Inherit}, m.stopped)
+		child, err = m.start(command{given, request.Inherit}, m.stopped)
 	}
 	if err != nil {
 		_, err = m.abandon(err)

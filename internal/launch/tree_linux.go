@@ -4,6 +4,7 @@ package launch
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,14 +44,25 @@ func (c *call) plant(rules *confine.Ruleset) error {
 	return nil
 }
 
+// keepLowerLimits stops a call's resource limits from raising a joiner's.
+func keepLowerLimits(child *confine.Child) {
+	box := child.Sandbox
+	for _, inherited := range child.Inherit.Rlimits {
+		if slices.ContainsFunc(box.Rlimits, func(l confine.Rlimit) bool { return l.Resource == inherited.Resource }) {
+			box.Rlimits = slices.Insert(box.Rlimits, 0, inherited)
+		}
+	}
+}
+
 // ownTree is processes whose calls we answer.
 type ownTree struct {
 	*group.Scope
-	call   *call
-	domain *answer.Domain
-	rules  *confine.Ruleset
-	served chan struct{} // closed when the last has gone
-	shared int           // the group, if it is the one that members share
+	call     *call
+	domain   *answer.Domain
+	rules    *confine.Ruleset
+	served   chan struct{} // closed when the last has gone
+	finished sync.Once
+	shared   int // the group, if it is the one that members share
 }
 
 func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error) {
@@ -58,6 +70,7 @@ func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped f
 	if watcher != nil {
 		trapping = answer.Observed(actions)
 	}
+	keepLowerLimits(child)
 	child.Sandbox.Filter, child.Sandbox.Listen = trapping.Program(), true
 	started := confine.Started{Listener: -1}
 	fork := func(g confine.Group) (_ int, err error) {
@@ -90,6 +103,22 @@ func (t *ownTree) Reaped() time.Duration { return t.Usage.CPU() }
 func (t *ownTree) Peak() int64           { return t.Usage.Peak() }
 func (t *ownTree) SharedMemory() []int   { return t.domain.SharedMemory() }
 func (t *ownTree) Detach()               {}
+
+func (t *ownTree) End() {
+	t.Scope.End()
+	t.finished.Do(t.domain.Finish)
+}
+
+// Settle lets the launchers inside stop before we do. A holder's are its joiners.
+func (t *ownTree) Settle(job int) {
+	switch {
+	case !t.domain.HasNested():
+	case t.rules == nil:
+		group.Settle(job, nil)
+	default:
+		group.Settle(job, t.Scope)
+	}
+}
 
 func (t *ownTree) Release() {
 	<-t.served
@@ -137,6 +166,7 @@ func (t *nestedTree) account(pid int) *group.Usage {
 }
 
 func (t *nestedTree) Start(child *confine.Child, actions *filter.Actions, stopped func(unix.Signal)) (*group.Child, error) {
+	keepLowerLimits(child)
 	child.Sandbox.Filter = answer.Nested(actions).Program()
 	child.Group = confine.Group{Lead: true, Session: t.call.Spec.NewSession, Ticket: t.Ticket}
 	return t.call.reaper.Start(func() (int, error) {
@@ -156,6 +186,12 @@ func (t *nestedTree) Kill()                 { t.Outer.End() }
 func (t *nestedTree) End() {
 	t.call.reaper.Background()
 	t.Outer.End()
+}
+
+func (t *nestedTree) Settle(job int) {
+	if t.members != nil {
+		group.Settle(job, nil)
+	}
 }
 
 func (t *nestedTree) Release() {

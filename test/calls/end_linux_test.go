@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"gosandbox/test/rig"
 )
 
 // end is one way for a call to end.
@@ -135,6 +137,22 @@ func TestNoCallRunsNothing(t *testing.T) {
 		if b.exists("ran") || !b.exists("control") {
 			b.Errorf("ran: %v, control: %v", b.exists("ran"), b.exists("control"))
 		}
+	})
+}
+
+func TestImpostorGetsNothing(t *testing.T) {
+	rig.Need(t, "python3")
+	table := map[string]string{"outside": "", "in a run": "gosandbox run --"}
+	cases(t, table, func(b box, around string) {
+		b.Write("squat.py", `import socket, sys
+s = socket.socket(socket.AF_UNIX)
+s.bind("\0" + sys.argv[1]); s.listen(); open("up", "w")
+print("got", len(s.accept()[0].recv(1)))`)
+		b.Write("script", `handle=$(gosandbox call-hold </dev/null)
+			gosandbox run -- python3 squat.py ${handle%-*-*} >got &
+			until [ -e up ]; do sleep 0.01; done
+			gosandbox call-join --call $handle -- true; echo $?; wait; cat got`)
+		b.Sh(around+" bash script").Want(0, "125\ngot 0\n", "has ended")
 	})
 }
 

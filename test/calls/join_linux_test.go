@@ -47,6 +47,30 @@ func TestPassThrough(t *testing.T) {
 	})
 }
 
+func TestWhatTheHolderAdds(t *testing.T) {
+	each(t, func(b box) {
+		b.hold("--pass-fd 5:4 --max-file-size 1M -e GIVEN=holder 5>log")
+		b.Sh(`j="gosandbox call-join"
+			GIVEN=joiner $j sh -c 'echo $GIVEN >&4'; $j --pass-fd 1:4 sh -c 'echo own >&4'; cat log
+			$j bash -c 'ulimit -f'; ulimit -f 2; $j bash -c 'ulimit -f'`).Want(0, "own\nholder\n1024\n2\n")
+	})
+}
+
+func TestMembersSocketsAreItsOwn(t *testing.T) {
+	rig.Need(t, "python3")
+	each(t, func(b box) {
+		b.hold("")
+		b.Write("serve.py", `import os, socket
+tcp, unix = socket.create_server(("127.0.0.1", 0)), socket.socket(socket.AF_UNIX)
+unix.bind("s"); unix.listen()
+attempt = "./try unix=s tcp=%d" % tcp.getsockname()[1]
+os.system("%s; echo %s; cat" % (attempt, attempt))`)
+		server := b.background("exec gosandbox call-join -- python3 serve.py")
+		server.wantLine("ok ok")
+		b.Sh("gosandbox call-join -- "+server.line()).Want(0, "EACCES EACCES\n")
+	})
+}
+
 func TestStatusFD(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
 		r := b.within(caller, "", `gosandbox call-join --status-fd 3 -- sh -c 'echo $$ >pid; exit 3' 3>&1`)
@@ -189,7 +213,7 @@ func TestConfinedJoinerGainsNothing(t *testing.T) {
 		const join = " -- gosandbox call-join --call $GOSANDBOX_CALL -- touch $O/"
 		b.Sh("env"+join+"control").Want(0, "")
 		b.Sh("gosandbox run"+join+"f").Want(125, "", "cannot join")
-		for _, flags := range []string{"--unix @$GOSANDBOX_CALL", "--waive sockets", "--exec --waive sockets --waive network"} {
+		for _, flags := range []string{"--unix @${GOSANDBOX_CALL%-*-*}", "--waive sockets", "--exec --waive sockets --waive network"} {
 			b.Sh("gosandbox run "+flags+join+"f").Want(125, "", "not in the same sandbox")
 		}
 		// Nor does one sandbox gain another's grants.

@@ -177,6 +177,12 @@ func TestRenameBetweenSubdirectories(t *testing.T) {
 	})
 }
 
+func TestMalformedRequestEndsOnlyItsChannel(t *testing.T) {
+	each(t, func(b box) {
+		b.Sh("gosandbox run -- sh -c './try channel=12345678; gosandbox run -- ./try chmod=family'").Want(0, "ok\nok\n")
+	})
+}
+
 func TestTooDeep(t *testing.T) {
 	each(t, func(b box) {
 		b.Sh(strings.Repeat("gosandbox run -- ", 17)+"true").Want(125, "", "16 nested")

@@ -133,6 +133,24 @@ func TestJobControl(t *testing.T) {
 	})
 }
 
+func TestSuspendBusyMember(t *testing.T) {
+	cases(t, callers(), func(b box, caller string) {
+		b.Write("script", `gosandbox call-join -- sh -c 'echo $$ $PPID >new; mv new member.pids; exec ./try signals'; echo status:$?`)
+		tty := b.terminal()
+		tty.press(caller+" -- bash script\n", "ready")
+		member := b.pids("member")[0]
+		for range 5 {
+			tty.press("\x1a", "Stopped")
+			tty.press("fg\n", "bash script")
+			b.Eventually("the job has the terminal", tty.lent)
+			b.Must(unix.Kill(member, unix.SIGUSR1))
+			tty.press("", "SIGUSR1")
+		}
+		b.Must(unix.Kill(member, unix.SIGTERM))
+		tty.press("", "status:7")
+	})
+}
+
 func TestSuspendReadingMember(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
 		tty := b.terminal()

@@ -2,8 +2,10 @@
 package limits
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,16 +27,22 @@ type form struct {
 
 const plainRun = "gosandbox run FLAGS"
 
-// eachForm runs f as each user, for each thing that a limit can be set on.
+// ordinary is the least privileged user that we can be.
+func ordinary(t *testing.T) *rig.Box { return rig.New(t, cmp.Or(os.Geteuid(), rig.Nobody)) }
+
+// eachForm runs f for each thing that a limit can be set on, and for a run as each user.
 func eachForm(t *testing.T, f func(form)) {
 	t.Parallel()
+	t.Run("run", func(t *testing.T) { rig.Each(t, func(b *rig.Box) { f(form{b, plainRun}) }) })
 	for name, line := range map[string]string{
-		"run":             plainRun,
 		"call":            "gosandbox call-hold FLAGS -- gosandbox call-join",
 		"member":          "gosandbox call-hold BIN -- gosandbox call-join FLAGS",
 		"member of a run": "gosandbox run BIN --pass-fd 3 -- gosandbox call-join FLAGS",
 	} {
-		t.Run(name, func(t *testing.T) { rig.Each(t, func(b *rig.Box) { f(form{b, line}) }) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f(form{ordinary(t), line})
+		})
 	}
 }
 

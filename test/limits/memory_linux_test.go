@@ -2,7 +2,6 @@ package limits
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,11 +14,7 @@ func heavy(t *testing.T, tools ...string) form {
 		t.Skip("touches hundreds of megabytes")
 	}
 	rig.Need(t, tools...)
-	uid := os.Geteuid()
-	if uid == 0 {
-		uid = rig.Nobody
-	}
-	return form{rig.New(t, uid), plainRun}
+	return form{ordinary(t), plainRun}
 }
 
 func TestRuntimes(t *testing.T) {

@@ -4,14 +4,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/filter"
 )
 
 func main() {
@@ -62,6 +66,8 @@ func attempt(op, item string) (err error) {
 		_, err = unix.Setsid()
 	case "setpgid":
 		err = unix.Setpgid(0, number)
+	case "channel":
+		err = garble(item)
 	default:
 		err = errors.New("unknown: " + op)
 	}
@@ -74,6 +80,23 @@ func connect(domain, kind int, to unix.Sockaddr) error {
 		err = unix.Connect(fd, to)
 	}
 	return err
+}
+
+// garble sends text to the supervisor where a nested launcher sends its request,
+// and succeeds if the supervisor hangs up.
+func garble(text string) error {
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, filter.ControlOp, 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	channel := os.NewFile(fd, "channel")
+	if _, err := channel.WriteString(text); err != nil {
+		return err
+	}
+	if _, err := channel.Read(make([]byte, 1)); err != io.EOF {
+		return cmp.Or(err, errors.New("answered"))
+	}
+	return nil
 }
 
 func listSignals() {
