@@ -46,8 +46,6 @@ const (
 
 	NewListener // asks for a seccomp listener
 	Control     // a nested launcher calling its supervisor
-
-	classes
 )
 
 // ControlOp is the seccomp operation, unknown to the kernel, by which a nested

@@ -23,6 +23,8 @@ func Refuse(errno unix.Errno) Action { return unix.SECCOMP_RET_ERRNO | Action(er
 // Errno is the error of an action that refuses, and zero for the others.
 func (a Action) Errno() unix.Errno { return unix.Errno(a & unix.SECCOMP_RET_DATA) }
 
+const classes = Control + 1
+
 // Actions gives each class its action. One left out kills the caller.
 type Actions [classes]Action
 

@@ -25,6 +25,8 @@ const (
 // It blocks in the kernel: the runtime's poller would cost a launch its set-up.
 type Conn[Out, In any] struct {
 	FD int
+	// Admit, if set, is asked before a message of that size is read.
+	Admit func(size int) bool
 
 	sending sync.Mutex
 }
@@ -89,7 +91,7 @@ func (c *Conn[Out, In]) finish(head [header]byte, got int) (*In, error) {
 		return nil, err
 	}
 	size := binary.LittleEndian.Uint32(head[4:])
-	if binary.LittleEndian.Uint32(head[:]) != version || size > MaxMessage {
+	if binary.LittleEndian.Uint32(head[:]) != version || size > MaxMessage || c.Admit != nil && !c.Admit(int(size)) {
 		return nil, ErrMalformed
 	}
 	body := make([]byte, size)

@@ -4,6 +4,8 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,6 +22,18 @@ sh -c "trap '' TERM HUP INT; $stay" &
 bash -c "set -m; sh -c '$stay' | sh -c '$stay' &"
 until [ $(wc -l <pids) = 6 ]; do sleep 0.01; done
 `
+
+// pidsIn waits until a file holds n lines, and returns them as process ids.
+func pidsIn(b *rig.Box, file string, n int) (pids []int) {
+	b.Helper()
+	b.Eventually(file+" is complete", func() bool { return strings.Count(b.Read(file), "\n") >= n })
+	for word := range strings.FieldsSeq(b.Read(file)) {
+		pid, err := strconv.Atoi(word)
+		b.Must(err)
+		pids = append(pids, pid)
+	}
+	return pids
+}
 
 func anyRunning(pids []int) bool { return slices.ContainsFunc(pids, rig.Running) }
 
