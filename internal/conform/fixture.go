@@ -100,7 +100,7 @@ func describe(path string) string {
 		var value [16]byte
 		_, _ = unix.Getxattr(path, attribute, value[:])
 		contents, _ := os.ReadFile(path)
-		fmt.Fprintln(&text, value, contents)
+		fmt.Fprintf(&text, "%q %q\n", value, contents)
 	case unix.S_IFDIR:
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
