@@ -175,7 +175,7 @@ func (g *granter) walk(p *place, around spec.Access, open bool) {
 			}
 		}
 		if _, err := os.Lstat("/dev/pts"); err == nil && (p.children["pts"] == nil || p.children["pts"].kind == passage) {
-			add("/dev/pts", spec.Read) // for ptmx to find; a read-only mount opens no device
+			add("/dev/pts", spec.Read) // for the name of our terminal; a read-only mount opens no device
 		}
 		if p.children["shm"] == nil {
 			add("/dev/shm", spec.Tmpfs)
