@@ -84,7 +84,7 @@ func TestMakeInstall(t *testing.T) {
 
 func TestGoInstall(t *testing.T) {
 	bin := public(t)
-	sh(t, clone(t, "022"), "GOBIN="+bin+" go install ./cmd/gosandbox")
+	sh(t, clone(t, "022"), "GOBIN="+bin+" GOFLAGS=-buildvcs=auto go install ./cmd/gosandbox")
 	sh(t, bin, "./gosandbox --version | grep '^gosandbox [0-9]'")
 	confines(t, bin+"/gosandbox")
 }
