@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/bwrap"
+	"gosandbox/internal/darwin"
 	"gosandbox/internal/launch"
 	"gosandbox/internal/spec"
 )
@@ -28,6 +30,9 @@ func bubblewrap(args []string, c spec.Caller) (launch.Result, error) {
 }
 
 func translateAndRun(args []string, c spec.Caller) (result launch.Result, err error) {
+	if runtime.GOOS != "linux" {
+		return result, darwin.Unsupported("bwrap", "its command lines describe Linux's mounts", "use gosandbox run")
+	}
 	t, err := bwrap.Translate(args, bwrap.Caller{Caller: c, UID: os.Getuid(), GID: os.Getgid(), FDs: leftOpen(), Read: readAndClose})
 	if err != nil {
 		return result, err

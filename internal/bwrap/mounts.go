@@ -12,18 +12,19 @@ import (
 
 func try(bind action) action {
 	return func(t *translator, v []string) error {
-		if _, _, err := t.source(v[0]); errors.Is(err, fs.ErrNotExist) {
+		if _, err := t.source(v[0]); errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return bind(t, v)
 	}
 }
 
-func (t *translator) source(name string) (string, []string, error) {
+func (t *translator) source(name string) (string, error) {
 	if name == "" || t.caller.Dir == "" && !path.IsAbs(name) {
-		return "", nil, fs.ErrNotExist
+		return "", fs.ErrNotExist
 	}
-	return t.host.Resolve(t.caller.Dir, name)
+	found, _, err := t.host.Resolve(t.caller.Dir, name)
+	return found, err
 }
 
 func (t *translator) bindReadOnly(v []string) error { return t.bind(v[0], v[1], readOnly, false) }
@@ -31,7 +32,7 @@ func (t *translator) bindWritable(v []string) error { return t.bind(v[0], v[1], 
 func (t *translator) bindDevices(v []string) error  { return t.bind(v[0], v[1], writable, true) }
 
 func (t *translator) bind(from, to string, k kind, withDevices bool) error {
-	source, _, err := t.source(from)
+	source, err := t.source(from)
 	if err != nil {
 		return err
 	}
