@@ -18,6 +18,9 @@ import (
 // maxNested bounds the channels, and the domains that outlive theirs.
 const maxNested = 1024
 
+// maxHeld bounds the bytes of their policies, since no --memory covers us.
+const maxHeld = 32 << 20
+
 type operation uint8
 
 const (
@@ -51,6 +54,7 @@ type channel struct {
 	asker, inner *Domain
 	ticket       uint64
 	detached     bool
+	charged      int64 // for the request being served
 	files        []int // still to be sent
 }
 
@@ -64,20 +68,28 @@ func (d *Domain) openChannel() filter.Reply {
 	}
 	d.channels.Add(1)
 	ch := &channel{asker: d}
-	ch.FD = pair[0]
+	ch.FD, ch.Admit = pair[0], ch.charge
 	go ch.serve()
 	return filter.Give(pair[1], true)
 }
 
+// charge reports whether we can hold size more bytes until the response is sent.
+// There is always room for a request that has no policy.
+func (ch *channel) charge(size int) bool {
+	const small = 64
+	ch.charged += int64(size)
+	return ch.asker.held.Add(int64(size)) <= maxHeld || size <= small
+}
+
 func (ch *channel) serve() {
-	for {
+	s := ch.asker.supervisor
+	for open := true; open; {
 		r, err := ch.Receive()
-		if err != nil || ch.respond(ch.handle(r)) != nil {
-			break
-		}
+		open = err == nil && ch.respond(ch.handle(r)) == nil
+		s.held.Add(-ch.charged)
+		ch.charged = 0
 	}
 	ch.Close()
-	s := ch.asker.supervisor
 	switch {
 	case ch.inner == nil:
 		s.channels.Add(-1)
@@ -104,12 +116,12 @@ func (ch *channel) respond(r *response) error {
 
 func (ch *channel) handle(r *request) *response {
 	switch {
-	case r.Op == describe:
+	case r.Op == describe && ch.charge(int(ch.asker.size)):
 		p := ch.asker.policy
 		return &response{Policy: &Policy{Spec: disclosed(*p.Spec), Tmp: p.Tmp, Home: p.Home, Mounts: p.Mounts}}
 	case r.Op == enter && ch.inner == nil && r.Policy != nil && wellFormed(r.Policy.Spec):
 		return ch.enter(r)
-	case ch.inner == nil:
+	case ch.inner == nil, r.Op == describe:
 		return &response{Refused: true}
 	case r.Op == list:
 		return &response{Pids: ch.inner.Scope.Pids()}
@@ -129,7 +141,8 @@ func (ch *channel) handle(r *request) *response {
 	return &response{}
 }
 
-// disclosed is s without the values that were taken out of its environment.
+// disclosed is what the other side has a use for: s without its command, and
+// without the values that were taken out of its environment.
 func disclosed(s spec.Spec) *spec.Spec {
 	var kept []spec.EnvVar
 	settled := map[string]bool{}
@@ -142,7 +155,7 @@ func disclosed(s spec.Spec) *spec.Spec {
 		}
 	}
 	slices.Reverse(kept)
-	s.Env.Vars = kept
+	s.Env.Vars, s.Command, s.Program = kept, nil, spec.Program{}
 	return &s
 }
 
@@ -158,6 +171,7 @@ func (ch *channel) enter(r *request) *response {
 	}
 	parent.retireEmpty()
 	ch.inner, ch.ticket = parent.Nest(*r.Policy), rand.Uint64()|1
+	ch.inner.size, ch.charged = ch.charged, 0
 	parent.mu.Lock()
 	defer parent.mu.Unlock()
 	if parent.byTicket == nil {
@@ -185,6 +199,7 @@ func (s *supervisor) retire(ticket uint64) {
 	s.mu.Unlock()
 	inner.Scope.End()
 	inner.Close()
+	s.held.Add(-inner.size)
 	s.channels.Add(-1)
 }
 

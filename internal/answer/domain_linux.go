@@ -51,6 +51,7 @@ type Domain struct {
 	area    beneath.Area
 	sockets *socket.Rules
 	scratch scratch.Private
+	size    int64        // of its policy, if a nested launcher sent that
 	nested  atomic.Int32 // domains directly inside
 }
 
@@ -65,6 +66,7 @@ type supervisor struct {
 	byTicket map[uint64]*Domain
 	detached []uint64 // tickets whose launchers have left
 	channels atomic.Int32
+	held     atomic.Int64 // bytes, for nested launchers
 }
 
 // NewDomain makes the outermost domain.

@@ -49,7 +49,7 @@ func (o *Outer) ask(r *request) (*response, error) {
 		err = errors.New("refused")
 	}
 	if err != nil {
-		return &response{}, fmt.Errorf("the outer supervisor, which must be the same version of gosandbox, failed: %w", err)
+		return &response{}, fmt.Errorf("the outer supervisor, which must be the same version of gosandbox and holds %d MiB of policies, failed: %w", maxHeld>>20, err)
 	}
 	return reply, nil
 }
@@ -63,6 +63,7 @@ func (o *Outer) Describe() (*Policy, error) {
 // Enter has a domain made for p, inside that of the ticket within if that is not
 // zero. Its processes are killed when the channel closes.
 func (o *Outer) Enter(p Policy, within uint64) error {
+	p.Spec = disclosed(*p.Spec)
 	reply, err := o.ask(&request{Op: enter, Policy: &p, Within: within})
 	o.Ticket = reply.Ticket
 	return err

@@ -60,7 +60,7 @@ func (c *call) meter(fds []spec.PassFD) (metered []spec.PassFD, ends []int, err 
 		if fd.To != unix.Stdout && fd.To != unix.Stderr || unix.Fstat(fd.From, &st) != nil {
 			continue
 		}
-		file := [2]uint64{uint64(st.Dev), st.Ino}
+		file := [2]uint64{uint64(st.Dev), st.Ino} //nolint:unconvert // Dev is 32 bits on macOS
 		if _, shared := endOf[file]; !shared {
 			p, end, err := newPump(fd.From)
 			if err != nil {

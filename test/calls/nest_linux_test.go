@@ -183,6 +183,12 @@ func TestMalformedRequestEndsOnlyItsChannel(t *testing.T) {
 	})
 }
 
+func TestPoliciesAreBounded(t *testing.T) {
+	each(t, func(b box) {
+		b.Sh("gosandbox run -- sh -c './try promise=12 promise=12 promise=12; gosandbox run -- echo after'").Want(0, "ok ok refused\nafter\n")
+	})
+}
+
 func TestTooDeep(t *testing.T) {
 	each(t, func(b box) {
 		b.Sh(strings.Repeat("gosandbox run -- ", 17)+"true").Want(125, "", "16 nested")

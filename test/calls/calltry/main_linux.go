@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/filter"
+	"gosandbox/internal/wire"
 )
 
 func main() {
@@ -66,6 +67,8 @@ func attempt(op, item string) (err error) {
 		_, err = unix.Setsid()
 	case "setpgid":
 		err = unix.Setpgid(0, number)
+	case "promise":
+		err = promise(number)
 	case "channel":
 		err = garble(item)
 	default:
@@ -80,6 +83,34 @@ func connect(domain, kind int, to unix.Sockaddr) error {
 		err = unix.Connect(fd, to)
 	}
 	return err
+}
+
+// promise starts a request of so many MiB, and leaves it unfinished. The
+// supervisor has either read or refused it by the time that the write returns.
+func promise(mebibytes int) error {
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, filter.ControlOp, 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	// A real message's header, then less than it announces.
+	go func() { _ = (&wire.Conn[string, string]{FD: pair[0]}).Send(new(strings.Repeat("x", mebibytes<<20))) }()
+	start := make([]byte, 1<<20)
+	if _, err := unix.Read(pair[1], start); err != nil {
+		return err
+	}
+	for len(start) > 0 && (err == nil || err == unix.EINTR) {
+		var n int
+		n, err = unix.SendmsgN(int(fd), start, nil, nil, unix.MSG_NOSIGNAL)
+		start = start[max(n, 0):]
+	}
+	if err != nil {
+		return errors.New("refused")
+	}
+	return nil
 }
 
 // garble sends text to the supervisor where a nested launcher sends its request,
