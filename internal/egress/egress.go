@@ -17,6 +17,9 @@ import (
 // Gate is the way out of a run. It is safe for concurrent use.
 type Gate interface {
 	network
+	// Allows judges a destination by this gate's own rules alone, whatever
+	// stands behind it.
+	Allows(p spec.Proto, to netip.AddrPort) bool
 	// NameOf returns the name under which an address was last handed out, or
 	// else its name in the hosts file, or else "".
 	NameOf(addr netip.Addr) string

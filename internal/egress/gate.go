@@ -31,8 +31,10 @@ func newGate(parent network, hosts *watched[hostsFile], p *policy) *gate {
 
 func (g *gate) Socket(domain, typ int) (int, error) { return g.parent.Socket(domain, typ) }
 
+func (g *gate) Allows(p spec.Proto, to netip.AddrPort) bool { return g.admits(actionAdmit, p, to) }
+
 func (g *gate) Admit(p spec.Proto, to netip.AddrPort) error {
-	if !g.admits(actionAdmit, p, to) {
+	if !g.Allows(p, to) {
 		return unix.EACCES
 	}
 	return g.parent.Admit(p, to)

@@ -140,7 +140,7 @@ func (r *Rules) listen(c beneath.Caller) filter.Reply {
 	switch {
 	case s.relay != nil:
 		return filter.Fail(unix.EOPNOTSUPP)
-	case s.domain == unix.AF_UNIX && r.ipOpen && r.landlockKnowsOwners():
+	case s.domain == unix.AF_UNIX && r.ipOpen && r.landlockKnowsOwner(s):
 		return filter.Continue()
 	case s.domain == unix.AF_UNIX:
 		err = r.listenUnix(c, s)
@@ -217,12 +217,21 @@ func (r *Rules) ownListener(to netip.AddrPort) (netip.AddrPort, bool) {
 			continue
 		}
 		if r.every(func(level *Rules) bool {
-			return level.ipWaived || level.contains(l.owner) || level.gate.Admit(spec.TCP, to) == nil
+			return level.ipWaived || level.contains(l.owner) || level.allowsItself(to)
 		}) && l.alive() {
 			return dial, true
 		}
 	}
 	return to, false
+}
+
+// allowsItself judges by one level's rules, since those above may allow a
+// listener for being their own. A broker's rules count as the level's.
+func (r *Rules) allowsItself(to netip.AddrPort) bool {
+	if r.Broker != "" {
+		return r.gate.Admit(spec.TCP, to) == nil
+	}
+	return r.gate.Allows(spec.TCP, to)
 }
 
 func denyListen(p spec.Proto, at netip.AddrPort) filter.Reply {

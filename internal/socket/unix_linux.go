@@ -131,15 +131,17 @@ func (p *peer) knock(kind int) error {
 	return p.dial.call(unix.SYS_CONNECT, pair[0])
 }
 
-// landlockKnowsOwners reports whether we need no record of the UNIX listeners.
-func (r *Rules) landlockKnowsOwners() bool {
-	return r.kernelJudges() && r.host.CanTake && r.every(func(level *Rules) bool { return len(level.Unix) == 0 })
+// landlockKnowsOwner reports whether we need no record of a UNIX listener. A
+// nested run may yet be granted an abstract one, which only we can connect to.
+func (r *Rules) landlockKnowsOwner(s *sock) bool {
+	_, abstract := localAddress(s.fd).unixName()
+	return !abstract && r.kernelJudges() && r.host.CanTake
 }
 
 // listenUnix listens, and records where. The socket's name may by now lead to a
 // stranger's file: it is the command's only if our listen is what wakes it.
 func (r *Rules) listenUnix(c beneath.Caller, s *sock) error {
-	if r.landlockKnowsOwners() {
+	if r.landlockKnowsOwner(s) {
 		return unix.Listen(s.fd, c.Int(1))
 	}
 	p, err := findPeer(c, localAddress(s.fd))

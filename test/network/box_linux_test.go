@@ -35,9 +35,10 @@ type box struct {
 }
 
 // everywhere runs f on each kind of host, as each user.
-func everywhere(t *testing.T, f func(box)) {
-	on(t, f, host{}, host{2, false}, host{6, false}, host{0, true}, host{2, true}, host{6, true})
-}
+func everywhere(t *testing.T, f func(box)) { on(t, f, hosts...) }
+
+// hosts has one for each path. The build tag soak adds the other pairings.
+var hosts = []host{{}, {2, false}, {0, true}, {6, true}}
 
 // atExtremes is for tests that cost more: the paths between these two are mixtures.
 func atExtremes(t *testing.T, f func(box)) { on(t, f, host{}, host{2, true}) }

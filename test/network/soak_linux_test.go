@@ -9,5 +9,6 @@ import (
 )
 
 func init() {
-	raceRounds, churnRounds, rig.Patience = 100_000, 100_000, 10*time.Minute
+	raceRounds, churnRounds, rig.Patience = 100_000, 100_000, 20*time.Minute
+	hosts = append(hosts, host{6, false}, host{2, true})
 }

@@ -133,15 +133,16 @@ dial("127.0.0.1", port)
 		b.passes(b.nested(allowGood, "--allow www.good.test --allow "+otherIP), script, goodIP, otherIP)
 		b.passes(b.nested("--share-net", "--allow www.good.test"), script, goodIP, otherIP)
 		b.run(b.nested("", "--share-net"), b.python(`fails(EACCES, dial, %q, 80)`, goodIP)...).Want(0, "")
-		// The outer run's listeners are strangers to the inner.
+		// The outer run's listeners are strangers to the inner, unless it names them.
 		b.passes("-e GOSANDBOX_TEST_ABI", `
 l, port = listener()
-u = unix_listener("outer.sock")
-inner = f"""from socket import *
-assert socket().connect_ex(("127.0.0.1", {port})) == {EACCES}
-assert socket(AF_UNIX).connect_ex("outer.sock") == {EACCES}"""
-same(os.spawnv(os.P_WAIT, %q, ["gosandbox", "run", sys.executable, "-ISc", inner]), 0)
-dial("127.0.0.1", port), unix_dial("outer.sock")
+abstract = f"@outer{port}"
+held = unix_listener("outer.sock"), unix_listener(abstract)
+for flags, want in ([], [EACCES, EACCES, EPERM]), (["--allow", f"127.0.0.1:{port}", "--unix", "outer.sock", "--unix", abstract], [0, 0, 0]):
+    inner = f"""from socket import *
+got = [socket().connect_ex(("127.0.0.1", {port}))] + [socket(AF_UNIX).connect_ex(name) for name in ("outer.sock", {unix_name(abstract)!r})]
+assert got == {want}, got"""
+    same(os.spawnv(os.P_WAIT, %q, ["gosandbox", "run", *flags, sys.executable, "-ISc", inner]), 0)
 `, b.binary())
 	})
 }
