@@ -70,22 +70,20 @@ func (t *relays) named(name string) *relay {
 	return t.byName[name]
 }
 
-func (t *relays) all() []*relay {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Collect(maps.Values(t.byInode))
-}
-
 // lastWords is how long the end of a run waits for receivers that have no room.
 const lastWords = time.Second
 
-// Flush sends the datagrams that r's processes wrote just before they ended.
-func (r *Rules) Flush() {
+// close sends what the command wrote just before it ended.
+func (t *relays) close() {
+	t.mu.Lock()
+	all := slices.Collect(maps.Values(t.byInode))
+	t.mu.Unlock()
 	deadline := time.Now().Add(lastWords)
-	for _, y := range r.relays.all() {
-		for pause := backoff(0); r.contains(y.rules) && y.flush() == unix.EAGAIN && time.Now().Before(deadline); {
+	for _, y := range all {
+		for pause := backoff(0); y.flush() == unix.EAGAIN && time.Now().Before(deadline); {
 			pause.sleep()
 		}
+		_ = y.ours.Close()
 	}
 }
 

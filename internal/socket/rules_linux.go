@@ -62,10 +62,7 @@ func New(h *probe.Host, s *spec.Spec, gate egress.Gate, pids func() []int) *Rule
 // Close sends the last datagrams and frees what the outermost rules hold, once
 // their processes are gone.
 func (r *Rules) Close() {
-	r.Flush()
-	for _, y := range r.relays.all() {
-		_ = y.ours.Close()
-	}
+	r.relays.close()
 	r.vault.close()
 	r.listeners.close()
 }
