@@ -43,10 +43,12 @@ func kernelServices() []attempt {
 			return made(call(unix.SYS_BPF, unix.BPF_MAP_CREATE, pin(&[4]uint32{unix.BPF_MAP_TYPE_ARRAY, 4, 4, 1}), 16))
 		}).needing("root"),
 		use("handle page faults", func(target) error { return made(call(unix.SYS_USERFAULTFD, userModeOnly)) }).needing("userfaultfd"),
-		use("open a performance counter", func(target) error {
+		use("open a performance counter", spare(func(target) error {
+			// Debian allows it only with a capability, which no grant gives back.
+			_ = unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
 			clock := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Size: perfSize, Bits: unix.PerfBitDisabled | unix.PerfBitExcludeKernel}
 			return made(unix.PerfEventOpen(&clock, 0, -1, -1, 0))
-		}).needing("perf events").granted(fixed("--permit", "perf")),
+		})).needing("perf events"),
 		use("install a seccomp listener", spare(func(target) error {
 			allow := pin(&unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
 			_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
