@@ -57,7 +57,7 @@ func (r *Reaper) Background() {
 	r.background = make(chan struct{}, 1)
 	go func() {
 		for {
-			if !r.reap(unix.P_ALL, 0, 0) {
+			if !r.reap(0) {
 				<-r.background
 			}
 		}
@@ -67,7 +67,7 @@ func (r *Reaper) Background() {
 // Wait returns how a child ended. Unless Background was called it does the
 // reaping itself, which spares a run one hand-over between threads.
 func (r *Reaper) Wait(c *Child) unix.WaitStatus {
-	for r.background == nil && !c.Ended() && r.reap(unix.P_ALL, 0, 0) {
+	for r.background == nil && !c.Ended() && r.reap(0) {
 	}
 	<-c.done
 	return c.status
@@ -84,13 +84,13 @@ func (r *Reaper) Signal(c *Child, sig unix.Signal) {
 
 // reap handles one child that has stopped or ended, and reports whether there
 // was one. It looks before it reaps, while the id is still the child's.
-func (r *Reaper) reap(kind, id, flags int) bool {
+func (r *Reaper) reap(flags int) bool {
 	var info struct {
 		_   [4]int32
 		pid int32
 		_   [27]int32
 	}
-	err := unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|flags, nil)
+	err := unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|flags, nil)
 	if err != nil || info.pid == 0 {
 		return err == unix.EINTR
 	}

@@ -128,12 +128,18 @@ func (s *Scope) Kill() {
 	// A member has no group to itself. One that forks faster than this can
 	// follow ends with the call; one with limits of its own is never here.
 	for mark != 0 && s.SignalGroup(shared, unix.SIGKILL) {
-		time.Sleep(pause)
+		nap(pause)
 	}
 }
 
 // pause is how long to give processes that are dying and are not yet ours to reap.
 const pause, longestPause = 100 * time.Microsecond, 100 * time.Millisecond
+
+// nap sleeps for less than the millisecond that time.Sleep would round up to.
+func nap(d time.Duration) {
+	span := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&span, nil)
+}
 
 // End kills every process, and returns once all have been reaped.
 func (s *Scope) End() {
@@ -152,10 +158,11 @@ func (s *Scope) End() {
 		_, _ = unix.Wait4(shared, nil, unix.WCLONE, nil)
 	}
 	for m, g := range left {
-		// A parent outside the scope may be slow to reap, or never do so.
+		// No wait may block: a move that was let through can still take a dying
+		// process out of its group, and a parent outside the scope may never reap.
 		for wait := pause; c.lasts(m, g); {
-			if !c.Reaper.reap(unix.P_PGID, m.group, 0) && !c.Reaper.reap(unix.P_ALL, 0, unix.WNOHANG) {
-				time.Sleep(wait)
+			if !c.Reaper.reap(unix.WNOHANG) {
+				nap(wait)
 				wait = min(wait+wait/4, longestPause)
 			}
 		}

@@ -173,6 +173,13 @@ func TestJoinsRaceTheEnd(t *testing.T) {
 	})
 }
 
+func TestNewGroupsRaceTheEnd(t *testing.T) {
+	each(t, func(b box) {
+		b.Sh(`for i in $(seq 30); do
+			gosandbox run -- sh -c 'for i in 1 2 3 4; do setsid sleep 60 & done; /bin/true' || exit; done`).Want(0, "", "")
+	})
+}
+
 func TestConcurrentJoins(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts 400 processes")
