@@ -121,7 +121,9 @@ func TestStopDuringAJoinDoesNotWedgeTheHolder(t *testing.T) {
 func TestJobControl(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
 		tty := b.terminal()
-		tty.press(caller+" -- gosandbox call-join -- ./try signals\n", "ready")
+		b.Write("signals", "echo $$ >new; mv new member.pids; exec ./try signals")
+		tty.press(caller+" -- gosandbox call-join -- sh signals\n", "ready")
+		b.pids("member") // it would survive the terminal's hanging up
 		tty.press("\x03", "SIGINT")
 		shown := tty.press("\x1a", "Stopped")
 		tty.press("fg\n", "signals")
