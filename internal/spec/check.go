@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 var errNoDirectory = &Problem{Cause: "the working directory no longer exists", Remedy: "change to another, or name one with -C"}
 
 // checkUsage checks that the subcommand has what it needs.
@@ -98,7 +100,7 @@ func (b *builder) checkLinks() error {
 					continue
 				}
 				guard := protected[c.access].deepest(c.path)
-				if guard == nil || guard.Origin != User || !within(guard.Path, root) || guard.Access >= c.access {
+				if guard == nil || guard.Origin != User || !within(guard.Path, root) || !restricts(guard.Access, c.access) {
 					continue
 				}
 				where = "into the protected " + Quote(guard.Path)
@@ -112,19 +114,31 @@ func (b *builder) checkLinks() error {
 	return nil
 }
 
-// writableRoots are the places where this run, or its call, can make a link.
+// writableRoots are the places where this run, its call or an earlier run can
+// make a link. A grant counts even if a later rule replaces it, since that rule
+// may itself have been led there by a link.
 func (b *builder) writableRoots() map[string]bool {
 	roots := map[string]bool{b.Cache: true}
-	grants := distinct(b.Grants)
-	if b.call != nil {
-		grants = append(grants, b.call.Grants...)
-	}
-	for _, g := range grants {
-		if g.Access == Write {
-			roots[g.Path] = true
+	add := func(grants []Grant) {
+		for _, g := range grants {
+			if g.Access == Write {
+				roots[g.Path] = true
+			}
 		}
 	}
+	if add(b.Grants); b.call != nil {
+		add(b.call.Grants)
+	}
 	return roots
+}
+
+// plantable says whether an earlier run could have written any of the files.
+func (b *builder) plantable(files ...string) bool {
+	if len(files) == 0 {
+		return false
+	}
+	roots := b.writableRoots()
+	return slices.ContainsFunc(files, func(file string) bool { return outermost(file, roots) != "" })
 }
 
 // protections indexes the rules that stand against a link which asks for
@@ -135,12 +149,15 @@ func (b *builder) protections(access Access) *Index {
 		grants = append(grants, b.call.Grants...)
 	}
 	for _, c := range b.claims {
-		if c.by.option.Name != "use" && c.access != List && (len(c.links) == 0 || c.access < access) {
+		if c.by.option.Name != "use" && c.access != List && (len(c.links) == 0 || restricts(c.access, access)) {
 			grants = append(grants, Grant{c.path, c.access, User})
 		}
 	}
 	return newIndex(grants, false)
 }
+
+// restricts says whether a rule gives less of the host's files than was asked for.
+func restricts(rule, asked Access) bool { return rule < asked || rule == Tmpfs }
 
 // outermost is the highest of roots that holds dir, or "".
 func outermost(dir string, roots map[string]bool) (root string) {

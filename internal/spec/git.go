@@ -24,7 +24,7 @@ func (b *builder) git(what string) string {
 	case "COMMON_DIR":
 		return repo.commonDir
 	case "FILE":
-		if dotGit := join(repo.root, ".git"); repo.dir != "" && repo.dir != dotGit {
+		if dotGit := join(repo.root, ".git"); repo.root != "" && repo.dir != dotGit {
 			return dotGit
 		}
 	case "NAME", "EMAIL":

@@ -127,7 +127,7 @@ func TestPlantedLinks(t *testing.T) {
 	f.access(f.parse("--ro cfg"), "ro:proj/real rw:proj/other")
 	f.access(f.parse("--ro deep/.."), "ro:proj/real rw:proj")
 	f.access(f.parse("--ro @/home/away"), "ro:out")
-	f.access(f.parse("--ro . --rw away"), "rw:out/d")
+	f.access(f.parse("--no-cwd --ro . --rw away"), "rw:out/d")
 	f.access(f.parse("--ro @/out --deny away"), "ro:out deny:out/d")
 }
 

@@ -44,6 +44,8 @@ func (r resolver) resolve(name string) (found resolved, err error) {
 		switch {
 		case part == "" || part == ".":
 			continue
+		case part == ".." && err == syscall.EACCES:
+			return found, err
 		case part == ".." && err != nil:
 			return resolved{}, syscall.ENOTDIR // there is no telling where it would lead
 		case part == "..":
@@ -103,6 +105,18 @@ func (r resolver) canonical(name string) string {
 // unreachable says that nothing is at a path, as far as this user can tell.
 func unreachable(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EACCES)
+}
+
+// canReopen says whether this user can change the mode of the directory that
+// bars the way to a canonical path. An outer run's mask is read-only.
+func canReopen(name string) bool {
+	const readOnly = 1 // ST_RDONLY, and MNT_RDONLY on macOS
+	var st syscall.Stat_t
+	for name != "/" && syscall.Lstat(name, &st) != nil {
+		name = parent(name)
+	}
+	var mount syscall.Statfs_t
+	return int(st.Uid) == os.Geteuid() && (syscall.Statfs(name, &mount) != nil || mount.Flags&readOnly == 0)
 }
 
 func pathProblem(name string, err error) *Problem {

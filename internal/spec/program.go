@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -33,14 +34,14 @@ func (b *builder) findProgram() error {
 		return &Problem{Cause: Quote(file) + " cannot be executed: " + err.Error(), Status: StatusNotExecutable}
 	}
 	b.Program = Program{file, b.Command}
-	line := b.grantProgram(file, b.Command[1:], maxInterpreters)
+	line := b.grantProgram(file, b.Command[1:], maxInterpreters, false)
 	if words := interpreter(line); len(words) > 0 {
 		if err := executable(join(b.Dir, words[0])); err != nil {
 			return &Problem{Cause: Quote(file) + " cannot be executed: its interpreter " + pathProblem(words[0], err).Cause, Remedy: "install it, or mend the #! line", Status: StatusNotExecutable}
 		}
 	} else if line != nil && bytes.IndexByte(line, 0) < 0 {
 		b.Program = Program{shell, append([]string{shell, file}, b.Command[1:]...)}
-		b.grantProgram(shell, nil, 0)
+		b.grantProgram(shell, nil, 0, false)
 	}
 	return nil
 }
@@ -111,23 +112,37 @@ func executable(file string) error {
 }
 
 // grantProgram grants an executable file and those that it hands over to, and
-// returns its first line. Only executable regular files are followed, so that a
-// planted #! line or link cannot open a directory or a secret.
-func (b *builder) grantProgram(file string, args []string, depth int) []byte {
-	target := b.paths.canonical(join(b.Dir, file))
-	b.grantDefault(target, Read)
+// returns its first line. planted says that an earlier run could have named the
+// file, by a #! line or a link. It is then granted only if it is compiled, since
+// a script can hold a secret, and it gives way to a deny.
+func (b *builder) grantProgram(file string, args []string, depth int, planted bool) []byte {
+	found, _ := b.paths.resolve(join(b.Dir, file))
+	line := firstLine(found.path)
+	if planted = planted || b.plantable(found.links...); !planted || isCompiled(line) && !b.hides(found.path) {
+		b.grantDefault(found.path, Read)
+	}
 	b.starters = append(b.starters, join(b.Dir, file))
-	line := firstLine(target)
 	words, dirs := interpreter(line), ""
 	if len(words) == 0 && path.Base(file) == "env" {
 		words, dirs = envCommand(args, b.searchPath())
 	}
 	if len(words) > 0 && depth > 0 {
 		if next, err := b.lookPath(words[0], dirs); err == nil {
-			b.grantProgram(next, words[1:], depth-1)
+			b.grantProgram(next, words[1:], depth-1, planted || b.plantable(found.path))
 		}
 	}
 	return line
+}
+
+// hides says whether a --deny or a --tmpfs holds a canonical path.
+func (b *builder) hides(name string) bool {
+	return slices.ContainsFunc(b.Grants, func(g Grant) bool { return restricts(g.Access, List) && within(name, g.Path) })
+}
+
+// isCompiled knows the start of an ELF file, and of a thin or a fat Mach-O one.
+func isCompiled(head []byte) bool {
+	magic := string(head[:min(4, len(head))])
+	return magic == "\x7fELF" || magic == "\xcf\xfa\xed\xfe" || magic == "\xca\xfe\xba\xbe"
 }
 
 // firstLine is nil if the file cannot be read.

@@ -49,6 +49,9 @@ func (b *builder) addGrant(g Grant) error {
 		return nil
 	case missing && b.Cache != "" && within(found.path, b.Cache) && g.Access == Write:
 		// Prepare creates it.
+	case errors.Is(err, fs.ErrPermission) && g.Origin == User && g.Access != Write && canReopen(found.path):
+		// To skip it would let one run close a directory, and the next open it with no rule inside.
+		return &Problem{Cause: pathProblem(g.Path, err).Cause, Remedy: "a directory of yours on the way cannot be searched, which an earlier run may have arranged: mend its mode"}
 	case err != nil && b.current.option.try && unreachable(err):
 		return nil
 	case missing && b.rehearsal:

@@ -240,3 +240,17 @@ func TestManyCarveOutsWithFewDescriptors(t *testing.T) {
 		r.Want(1, fmt.Sprintf("%d\n%[1]d\n", count), busy)
 	})
 }
+
+func TestClosedDirectoryDoesNotSkipACarveOut(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		b.Write("conf/key", "kept")
+		sh(b, "--deny-try conf/key", "chmod 0 conf").Want(0, "")
+		for _, flags := range []string{"--deny-try conf/key", "--ro-try conf/key", "--deny-try conf/x/../key"} {
+			if b.UID != 0 { // no mode stops root
+				sh(b, flags, "chmod 755 conf; echo >conf/key").Want(refused, "", "mend its mode")
+			}
+		}
+		b.Sh("chmod 755 conf; cat conf/key").Want(0, "kept")
+		sh(b, "--deny conf", "gosandbox run --deny-try conf/key echo ran").Want(0, "ran\n")
+	})
+}
