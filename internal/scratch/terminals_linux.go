@@ -31,7 +31,11 @@ func (t *Terminals) ioctl(c *filter.Call) filter.Reply {
 // adopt records the terminal whose master is the caller's first argument.
 func (t *Terminals) adopt(c *filter.Call) (number string, ok bool) {
 	master := func() (uint64, bool) {
-		return filter.ReadStatus(c.Proc("fdinfo/"+strconv.Itoa(c.Int(0)))).Field("tty-index", 10)
+		info := filter.ReadStatus(c.Proc("fdinfo/" + strconv.Itoa(c.Int(0))))
+		index, isMaster := info.Field("tty-index", 10)
+		mount, _ := info.Field("mnt_id", 10)
+		// A master from another devpts has a number that means nothing in ours.
+		return index, isMaster && (onMount(c.Proc("root/dev/ptmx"), mount) || onMount(c.Proc("root/dev/pts"), mount))
 	}
 	index, ok := master()
 	if !ok {
@@ -59,6 +63,11 @@ func (t *Terminals) adopt(c *filter.Call) (number string, ok bool) {
 		t.slaves[number] = slave
 	}
 	return number, true
+}
+
+func onMount(path string, mount uint64) bool {
+	var st unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_MNT_ID, &st) == nil && st.Mnt_id == mount
 }
 
 func (t *Terminals) forget(stale func(*unix.Stat_t) bool) {

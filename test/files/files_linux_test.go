@@ -145,3 +145,18 @@ func TestWideWorkingDirectory(t *testing.T) {
 		b.Sh("cd; gosandbox run --rw . cat f").Want(0, "f")
 	})
 }
+
+// Both sets of terminals are the test's own, in a namespace of its own.
+func TestAnotherDevptsOpensNoTerminalOfTheHost(t *testing.T) {
+	rig.Need(t, "unshare", "perl", "mount")
+	rig.Each(t, func(b *rig.Box) {
+		b.Mkdir("pts")
+		b.Write("open.pl", `my ($zero, $ptmx, $slave) = (pack("i", 0), @ARGV); $| = 1;
+			sysopen(M, $ptmx, 2) && ioctl(M, 0x40045431, $zero) or die $!; # TIOCSPTLCK
+			print sysopen(S, $slave, 2) ? "ok\n" : "$!\n";
+			fcntl(M, 2, 0), exec @ARGV[2..$#ARGV] if @ARGV > 2;`)
+		b.Write("inside", `for dir in /dev/pts pts; do mount -t devpts -o ptmxmode=666 devpts $dir || exit; done
+			perl open.pl /dev/ptmx /dev/pts/0 gosandbox run sh -c 'perl open.pl pts/ptmx /dev/pts/0; perl open.pl /dev/ptmx /dev/pts/1'`)
+		b.Sh("unshare -Urm sh inside").Want(0, "ok\n"+denied+"\nok\n")
+	})
+}
