@@ -1,7 +1,6 @@
 VERSION := 0.1.0
 PREFIX  ?= /usr/local
 BIN     := bin
-DIST    := dist
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME  := 20s
@@ -102,14 +101,14 @@ uninstall:
 
 # Archives, packages and checksums: the same bytes from the same commit and Go version.
 dist: build
-	rm -rf $(DIST)
+	rm -rf dist
 	for platform in $(PLATFORMS); do \
-		os=$${platform%/*} arch=$${platform#*/}; tree=$(DIST)/gosandbox-$(VERSION)-$$os-$$arch; \
+		os=$${platform%/*} arch=$${platform#*/}; tree=dist/gosandbox-$(VERSION)-$$os-$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o $$tree/bin/gosandbox ./cmd/gosandbox && \
 		$(MAKE) -s install-data DESTDIR=$$tree PREFIX= && \
 		NFPM='$(NFPM)' packaging/pack $$tree $(VERSION) $$os $$arch || exit; \
 	done
-	cd $(DIST) && LC_ALL=C sh -c 'sha256sum gosandbox*' >SHA256SUMS
+	cd dist && LC_ALL=C sh -c 'sha256sum gosandbox*' >SHA256SUMS
 
 clean:
-	rm -rf $(BIN) $(DIST)
+	rm -rf bin dist
