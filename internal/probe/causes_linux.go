@@ -31,5 +31,13 @@ func WhyNoNamespace(errno unix.Errno) (cause, remedy string) {
 // ForgetsInodes reports whether a file system may drop an inode, and a Landlock
 // rule with it, as soon as nobody holds it open.
 func ForgetsInodes(fs *unix.Statfs_t) bool {
-	return fs.Type == unix.V9FS_MAGIC || fs.Type == unix.FUSE_SUPER_MAGIC
+	const zfs = 0x2fc12fc1
+	switch fs.Type {
+	case unix.V9FS_MAGIC, unix.FUSE_SUPER_MAGIC:
+		return true
+	case zfs, unix.NFS_SUPER_MAGIC:
+		return false
+	}
+	// QEMU's 9p gives the type of the server's file system, but a block as large as a message.
+	return fs.Bsize > int64(unix.Getpagesize())
 }
