@@ -16,7 +16,7 @@ func TestRecipes(t *testing.T) { runExamples(t, "docs/recipes.md") }
 
 func runExamples(t *testing.T, page string) {
 	rig.Need(t, "make", "git", "python3", "rev")
-	blocks, _ := readPage(t, page)
+	blocks := readPage(t, page).blocks
 	examples := 0
 	for _, example := range blocks {
 		run := map[string]func(*rig.Box, string){"sh": runScript, "console": runTranscript}[example.language]
@@ -76,7 +76,7 @@ func runTranscript(b *rig.Box, transcript string) {
 
 func TestSystemdUnit(t *testing.T) {
 	rig.Need(t, "systemd-analyze", "python3")
-	blocks, _ := readPage(t, "docs/recipes.md")
+	blocks := readPage(t, "docs/recipes.md").blocks
 	rig.Each(t, func(b *rig.Box) {
 		furnish(b, blocks)
 		unit := strings.ReplaceAll(b.Read("report.service"), "/usr/bin/gosandbox", rig.Program("gosandbox"))

@@ -26,7 +26,7 @@ func TestRelativeLinksResolve(t *testing.T) {
 		if err != nil || path.Ext(page) != ".md" {
 			return err
 		}
-		_, prose := readPage(t, page)
+		prose := readPage(t, page).prose
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose, ""), -1) {
 			if strings.Contains(match[1], ":") {
 				continue
@@ -51,7 +51,7 @@ func TestRelativeLinksResolve(t *testing.T) {
 }
 
 func anchors(t *testing.T, page string) (all []string) {
-	_, prose := readPage(t, page)
+	prose := readPage(t, page).prose
 	for _, match := range heading.FindAllStringSubmatch(prose, -1) {
 		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
 	}

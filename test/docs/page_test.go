@@ -17,8 +17,13 @@ type block struct {
 	text     string
 }
 
-// readPage splits a page into its fenced blocks and the prose around them.
-func readPage(t testing.TB, name string) (blocks []block, prose string) {
+// content is a page's fenced blocks, and the prose around them.
+type content struct {
+	blocks []block
+	prose  string
+}
+
+func readPage(t testing.TB, name string) (c content) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(root, name))
 	if err != nil {
@@ -35,16 +40,16 @@ func readPage(t testing.TB, name string) (blocks []block, prose string) {
 				open.mark = strings.TrimSuffix(comment, " -->")
 			}
 		case fence:
-			blocks, open = append(blocks, *open), nil
+			c.blocks, open = append(c.blocks, *open), nil
 		case open != nil:
 			open.text += strings.TrimPrefix(line, indent) + "\n"
 		default:
-			prose += line + "\n"
+			c.prose += line + "\n"
 		}
 		previous = strings.TrimSpace(line)
 	}
 	if open != nil {
 		t.Fatalf("%s:%d: the block has no end", name, open.line)
 	}
-	return blocks, prose
+	return c
 }
