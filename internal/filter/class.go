@@ -42,7 +42,7 @@ const (
 	OtherIPSocket // MPTCP, SCTP, ping and raw sockets
 	OtherSocket   // every other address family
 	FastOpen      // connects without connect
-	Reroute       // changes the first hop
+	Reroute       // sends packets to where no connect was judged
 
 	NewListener // asks for a seccomp listener
 	Control     // a nested launcher calling its supervisor

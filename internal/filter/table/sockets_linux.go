@@ -43,6 +43,13 @@ func sockets() []Row {
 		option(filter.Reroute, "setsockopt", unix.SOL_SOCKET, unix.SO_BINDTODEVICE, unix.SO_BINDTOIFINDEX),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IP, unix.IP_OPTIONS),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS),
+		// A listener answers to whatever source address its client has claimed.
+		option(filter.Reroute, "setsockopt", unix.IPPROTO_IP, unix.IP_FREEBIND),
+		option(filter.Reroute, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_FREEBIND),
+		// Joining a group announces it to the link, even from a TCP socket.
+		option(filter.Reroute, "setsockopt", unix.IPPROTO_IP,
+			unix.IP_ADD_MEMBERSHIP, unix.IP_ADD_SOURCE_MEMBERSHIP, unix.MCAST_JOIN_GROUP, unix.MCAST_JOIN_SOURCE_GROUP),
+		option(filter.Reroute, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_ADD_MEMBERSHIP, unix.MCAST_JOIN_GROUP, unix.MCAST_JOIN_SOURCE_GROUP),
 		// glibc's resolver needs this to work on a relay, even on one that only a nested run has.
 		option(filter.UDPSocket, "setsockopt", unix.IPPROTO_IP, unix.IP_RECVERR),
 		option(filter.UDPSocket, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_RECVERR),
