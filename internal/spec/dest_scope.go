@@ -22,14 +22,16 @@ type scopedRange struct {
 // Closest first. The tables are plain data, so they cost nothing at start.
 var (
 	scopedRanges4 = [...]scopedRange{
-		{[16]byte{0}, 8, ScopeLocal},           // this host
-		{[16]byte{127}, 8, ScopeLocal},         // loopback
-		{[16]byte{169, 254}, 16, ScopeLocal},   // link-local
-		{[16]byte{224}, 3, ScopeLocal},         // multicast, reserved and broadcast
-		{[16]byte{10}, 8, ScopePrivate},        // RFC 1918
-		{[16]byte{172, 16}, 12, ScopePrivate},  // RFC 1918
-		{[16]byte{192, 168}, 16, ScopePrivate}, // RFC 1918
-		{[16]byte{100, 64}, 10, ScopePrivate},  // carrier-grade NAT
+		{[16]byte{0}, 8, ScopeLocal},                 // this host
+		{[16]byte{127}, 8, ScopeLocal},               // loopback
+		{[16]byte{169, 254}, 16, ScopeLocal},         // link-local
+		{[16]byte{224}, 3, ScopeLocal},               // multicast, reserved and broadcast
+		{[16]byte{168, 63, 129, 16}, 32, ScopeLocal}, // Azure's services for its guests
+		{[16]byte{192, 0, 0}, 24, ScopePrivate},      // protocol assignments, and one cloud's metadata
+		{[16]byte{10}, 8, ScopePrivate},              // RFC 1918
+		{[16]byte{172, 16}, 12, ScopePrivate},        // RFC 1918
+		{[16]byte{192, 168}, 16, ScopePrivate},       // RFC 1918
+		{[16]byte{100, 64}, 10, ScopePrivate},        // carrier-grade NAT
 	}
 	scopedRanges6 = [...]scopedRange{
 		{[16]byte{}, 96, ScopeLocal},                            // unspecified, loopback, IPv4-compatible

@@ -119,8 +119,8 @@ func TestDestCovers(t *testing.T) {
 func TestScopeOf(t *testing.T) {
 	for want, addrs := range map[Scope]string{
 		ScopePublic:  "192.0.2.1 172.32.0.1 100.128.0.1 2001:db8::1 64:ff9b::c000:201 2002:c000:201::1",
-		ScopePrivate: "10.0.0.1 172.31.0.1 192.168.0.1 100.64.0.1 fd00::1 64:ff9b::a00:1 64:ff9b:1::1",
-		ScopeLocal:   "0.0.0.0 0.1.2.3 127.9.9.9 169.254.1.1 224.0.0.1 255.255.255.255 :: ::1 ::ffff:127.0.0.1 fe80::1%2 ff02::1 2002:7f00:1::",
+		ScopePrivate: "10.0.0.1 172.31.0.1 192.168.0.1 100.64.0.1 192.0.0.192 fd00::1 64:ff9b::a00:1 64:ff9b:1::1",
+		ScopeLocal:   "0.0.0.0 0.1.2.3 127.9.9.9 169.254.1.1 168.63.129.16 224.0.0.1 255.255.255.255 :: ::1 ::ffff:127.0.0.1 fe80::1%2 ff02::1 2002:7f00:1::",
 	} {
 		for text := range strings.FieldsSeq(addrs) {
 			if got := ScopeOf(Reached(netip.MustParseAddr(text))); got != want {
