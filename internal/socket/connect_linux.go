@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"os"
@@ -26,7 +27,10 @@ func (r *Rules) connectIP(c *filter.Call, s *sock, written address) filter.Reply
 		return filter.Fail(unix.EAFNOSUPPORT)
 	case s.option(unix.SO_PROTOCOL) != unix.IPPROTO_TCP: // it was inherited
 		return deny(spec.UDP, written.ip())
+	case s.option(unix.SO_ACCEPTCONN) != 0:
+		return filter.Fail(unix.EISCONN)
 	}
+	r.listeners.forget(s)
 	to := written.reached()
 	if own, ok := r.ownListener(to); ok {
 		if err := r.bringHome(c, s); err != nil {
@@ -72,8 +76,13 @@ func (r *Rules) settle(c *filter.Call, s *sock, to address, blocks bool, begun e
 		if poll(s.fd, unix.POLLOUT) == 0 {
 			return begun
 		}
-		// Connecting again tells the kernel that the wait is over, and gives its result.
-		if err := to.call(unix.SYS_CONNECT, s.fd); err != unix.EISCONN {
+		if s.isIdle() { // it failed or was shut down, and another connect could start afresh
+			err := cmp.Or(unix.Errno(s.option(unix.SO_ERROR)), unix.ECONNABORTED)
+			_ = make(address, 2).call(unix.SYS_CONNECT, s.fd) // AF_UNSPEC readies it for another try
+			return err
+		}
+		// Connecting again tells the kernel that the wait is over.
+		if _, err := s.connectOnce(to); err != unix.EISCONN {
 			return err
 		}
 		return nil

@@ -173,11 +173,10 @@ func (r *Rules) listenTCP(c *filter.Call, s *sock) filter.Reply {
 		if at.IsUnspecified() {
 			at = loopback(s.takesIPv4())
 		}
-		if local().Port() == 0 {
-			if err := r.bringHome(c, s); err != nil {
-				return filter.Fail(err)
-			}
+		if err := r.bringHome(c, s); err != nil {
+			return filter.Fail(err)
 		}
+		_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 0)
 		// One that is idle and bound stays so while we judge it. It can show a
 		// port that it has lost, so ask the kernel: EINVAL says that it has one.
 		if err := r.bindTo(s, ipAddress(s.domain, netip.AddrPortFrom(at, 0))); err != nil && err != unix.EINVAL {
@@ -185,7 +184,7 @@ func (r *Rules) listenTCP(c *filter.Call, s *sock) filter.Reply {
 		}
 	}
 	at := local()
-	if !r.mayListen(at) {
+	if at.Port() == 0 || !r.mayListen(at) { // with no port it could still be bound elsewhere
 		return denyListen(spec.TCP, at)
 	}
 	if err := unix.Listen(s.fd, c.Int(1)); err != nil {
@@ -210,9 +209,9 @@ func (r *Rules) ownListener(to netip.AddrPort) (netip.AddrPort, bool) {
 		dial := to
 		switch {
 		case l.addr == addr:
-		case l.addr.IsUnspecified() && addr.IsLoopback() && (l.addr.Is4() == addr.Is4() || l.dual):
-		case l.dual && l.addr == loopback(true) && addr == loopback(false):
-			dial = netip.AddrPortFrom(l.addr, to.Port()) // it asked for both families
+		case l.addr.IsUnspecified() && addr.IsLoopback() && (l.addr.Is4() == addr.Is4() || l.addr.Is6() && l.dual):
+		case l.dual && spec.Reached(l.addr) == loopback(true) && addr == loopback(false):
+			dial = netip.AddrPortFrom(loopback(true), to.Port()) // it asked for both families
 		default:
 			continue
 		}

@@ -75,9 +75,7 @@ func (t *listeners) add(k key, s *sock, l *listener) (err error) {
 	if t.byKey == nil {
 		t.byKey, t.byInode = map[key][]*listener{}, map[uint64]key{}
 	}
-	if old, again := t.byInode[l.inode]; again {
-		t.remove(old, func(o *listener) bool { return o.inode == l.inode })
-	}
+	t.removeSocket(l.inode)
 	if len(t.byInode) >= t.pruneAt {
 		for k := range t.byKey {
 			t.remove(k, func(o *listener) bool { return !o.alive() })
@@ -91,6 +89,22 @@ func (t *listeners) add(k key, s *sock, l *listener) (err error) {
 	}
 	t.byKey[k], t.byInode[l.inode] = append(t.byKey[k], l), k
 	return nil
+}
+
+// forget drops the record of a socket that is put to another use, in which it
+// would look alive again.
+func (t *listeners) forget(s *sock) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.byInode) > 0 {
+		t.removeSocket(inode(s.fd))
+	}
+}
+
+func (t *listeners) removeSocket(inode uint64) {
+	if k, ok := t.byInode[inode]; ok {
+		t.remove(k, func(l *listener) bool { return l.inode == inode })
+	}
 }
 
 func (t *listeners) remove(k key, gone func(*listener) bool) {

@@ -44,8 +44,11 @@ func (n *networks) isAway(s *sock) bool { return n.apart() && namespaceOf(s.fd) 
 
 // bringHome readies a socket to listen, or to reach one of the command's listeners.
 func (r *Rules) bringHome(c *filter.Call, s *sock) error {
-	if !r.networks.isAway(s) || !s.isIdle() {
+	if !r.networks.isAway(s) {
 		return nil
+	}
+	if !s.isIdle() { // it may be by the time that we use it, and still be away
+		return unix.EISCONN
 	}
 	fresh, err := unix.Socket(s.domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/egress"
+	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
 	"gosandbox/test/rig"
 )
 
@@ -147,17 +151,52 @@ pause(os.getpid())
 	})
 }
 
+func TestBrokerAdoptsOnlyItsOwnUser(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	k := box{Box: rig.New(t, 0)}.broker(fmt.Sprint("--allow ", goodIP, " --allow-uid ", rig.Nobody))
+	other := box{Box: rig.New(t, rig.Nobody)}
+	other.run(k.flag, "netclient", "get", goodIP).Want(0, goodIP+"\n")
+	other.run(k.flag+" --exec", "netclient", "get", goodIP).Want(125, "", "did not take the run", "not permitted")
+	k.run(k.flag+" --exec", "netclient", "get", goodIP).Want(0, goodIP+"\n")
+}
+
+// TestExecWithBroker is the control: a true listener is kept and served.
+func TestBrokerDropsWhatIsNoListener(t *testing.T) {
+	t.Parallel()
+	b := box{Box: rig.New(t, os.Geteuid())}
+	k := b.broker("--allow " + goodIP)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	b.Must(err)
+	defer func() { _ = unix.Close(pair[0]) }()
+	_, err = unix.Write(pair[0], []byte("always ready"))
+	b.Must(err)
+	send, err := egress.HandOver(spec.Network{Broker: k.socket})
+	b.Must(err)
+	b.Must(errors.Join(send(pair[1], wire.Encode(&spec.Spec{})), unix.Close(pair[1])))
+	b.Eventually("the broker has closed it", func() bool {
+		return unix.Send(pair[0], nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) == unix.EPIPE
+	})
+	b.run(k.flag, "netclient", "get", goodIP).Want(0, goodIP+"\n")
+}
+
 func TestBrokerInAnotherNetwork(t *testing.T) {
 	atExtremes(t, func(b box) {
 		p, q := freePort(), freePort()
 		b.serve("udp", goodIP+":"+p)
-		k := b.broker(allowGood + " --allow 127.0.0.1:80 --allow udp://" + goodIP + ":" + p)
+		k := b.broker(allowGood + " --allow 127.0.0.1:80,81 --allow udp://" + goodIP + ":" + p)
 		cmd := b.confined(k.flag+" --listen "+q, b.python(throughBroker+ownListeners+`
 for source in None, ("0.0.0.0", 0):
     same(get(create_connection(("127.0.0.1", 80), source_address=source)), "127.0.0.1")
 s = udp()
 s.sendto(b"k", (good, %s))
 same(s.recv(9), b"k")
+used = socket()  # in the broker's network, and still showing a port
+fails(ECONNREFUSED, used.connect, ("127.0.0.1", 81))
+used.listen()
+dial(*used.getsockname())
 l = create_server(("", %s))
 same(l.getsockopt(SOL_SOCKET, SO_REUSEADDR), 1)
 pause()

@@ -27,6 +27,11 @@ l.listen()  # with no bind
 same(l.getsockname()[0], "127.0.0.1")
 dial(*l.getsockname())
 
+l = socket()
+l.setsockopt(IPPROTO_IP, 24, 1)  # IP_BIND_ADDRESS_NO_PORT
+l.listen()
+dial(*l.getsockname())
+
 with socket() as s:  # find a free port, and start a server there later
     s.bind(("", 0))
     port = s.getsockname()[1]
@@ -91,6 +96,34 @@ fails(ECONNREFUSED, dial, "127.0.0.1", %[1]s)
 		d.hear()
 		stranger := b.serve("tcp", "127.0.0.1:"+port)
 		d.finish()
+		b.untouched(stranger)
+	})
+}
+
+func TestListenerTurnedClientLosesItsPort(t *testing.T) {
+	on(t, func(b box) {
+		d := b.converse(b.confined("", b.python(`
+(l, port), (other, other_port) = listener(), listener()
+fails(EISCONN, l.connect, ("127.0.0.1", other_port))
+l.shutdown(SHUT_RDWR)
+assert l.connect_ex(("127.0.0.1", other_port)) in (0, EINVAL)  # the newest kernels refuse
+pause(port)
+fails(ECONNREFUSED, dial, "127.0.0.1", port)
+`)...))
+		stranger := b.serve("tcp", "127.0.0.1:"+d.hear())
+		d.finish()
+		b.untouched(stranger)
+	}, host{}, host{abi: 2})
+}
+
+func TestIPv4WildcardDoesNotOwnIPv6(t *testing.T) {
+	atExtremes(t, func(b box) {
+		port := freePort()
+		stranger := b.serve("tcp", "[::1]:"+port)
+		b.passes("--listen 0.0.0.0:"+port, `
+l, port = listener("::", %s)
+same(dial("::1", port).getpeername()[0], "::ffff:127.0.0.1")
+`, port)
 		b.untouched(stranger)
 	})
 }

@@ -146,3 +146,42 @@ assert got == {want}, got"""
 `, b.binary())
 	})
 }
+
+func TestOptionsThatSendAreRefused(t *testing.T) {
+	on(t, func(b box) {
+		const options = `
+def request(*hosts):
+    """A group on the loopback device, and perhaps a source."""
+    return struct.pack("I4x", 1) + b"".join(
+        struct.pack("H" + ("6x16s104x" if ":" in h else "2x4s120x"), family(h), inet_pton(family(h), h)) for h in hosts)
+FREEBIND, FREEBIND6, ADD_SOURCE, JOIN, JOIN_SOURCE = 15, 78, 39, 42, 46
+for domain, *option in (AF_INET6, IPPROTO_IP, FREEBIND, 1), (AF_INET6, IPPROTO_IPV6, FREEBIND6, 1), \
+        (AF_INET, IPPROTO_IP, ADD_SOURCE, b"".join(map(inet_aton, ("232.1.2.3", "127.0.0.1", "127.0.0.2")))), \
+        (AF_INET, IPPROTO_IP, JOIN, request("239.1.2.3")), (AF_INET, IPPROTO_IP, JOIN_SOURCE, request("232.1.2.3", "127.0.0.2")), \
+        (AF_INET6, IPPROTO_IPV6, JOIN, request("ff05::3")), (AF_INET6, IPPROTO_IPV6, JOIN_SOURCE, request("ff35::3", "::1")):
+`
+		b.passes("--share-net", options+"    socket(domain).setsockopt(*option)")
+		b.passes("", options+"    fails(EPERM, socket(domain).setsockopt, *option)")
+	}, host{})
+}
+
+func TestShutdownEndsAConnect(t *testing.T) {
+	atExtremes(t, func(b box) {
+		const statements = `
+import threading
+l, port = listener(backlog=0)
+first, s = dial("127.0.0.1", port), socket()
+def stop():
+    while s.getsockopt(IPPROTO_TCP, TCP_INFO, 1) != b"\2":  # SYN_SENT
+        time.sleep(0.001)
+    s.shutdown(SHUT_RDWR)
+threading.Thread(target=stop).start()
+s.setsockopt(SOL_SOCKET, SO_SNDTIMEO, seconds(10))
+fails(ECONNRESET, s.connect, ("127.0.0.1", port))
+l.accept()
+s.connect(("127.0.0.1", port))
+`
+		b.passesUnconfined(statements)
+		b.passes("", statements)
+	})
+}
