@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 // The other tests are worth only as much as the guest is what they asked for.
 func TestGuestIsAsDescribed(t *testing.T) {
 	t.Parallel()

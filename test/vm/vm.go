@@ -8,7 +8,6 @@
 package vm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -58,6 +57,9 @@ type Guest struct {
 	Files map[string]string
 }
 
+// slots bounds the guests that run at once: each takes 1.5 GiB.
+var slots = make(chan struct{}, min(runtime.NumCPU(), 4))
+
 // Check runs the jobs, and reports each as a subtest that passes on status 0.
 func (g Guest) Check(t *testing.T, jobs ...Job) {
 	t.Helper()
@@ -83,6 +85,8 @@ func (g Guest) Run(t testing.TB, jobs ...Job) []Result {
 		must(t, os.Truncate(dir+disk, 512<<20))
 	}
 
+	slots <- struct{}{}
+	defer func() { <-slots }()
 	timeout := 2 * time.Minute // to boot
 	for _, j := range jobs {
 		timeout += cmp.Or(j.Timeout, job.DefaultTimeout)
@@ -160,29 +164,6 @@ func (g Guest) initramfs(t testing.TB, jobs []Job) []byte {
 	must(t, err)
 	archive.add(job.List, list)
 	return archive.finish()
-}
-
-// Build returns a static program for the kernel. args are those of go build.
-func Build(t testing.TB, k Kernel, args ...string) string {
-	t.Helper()
-	return compile(t, k, []string{"build"}, args)
-}
-
-// BuildTest is Build for the tests of a package.
-func BuildTest(t testing.TB, k Kernel, args ...string) string {
-	t.Helper()
-	return compile(t, k, []string{"test", "-c", "-vet=off"}, args)
-}
-
-func compile(t testing.TB, k Kernel, verb, args []string) string {
-	t.Helper()
-	program := filepath.Join(t.TempDir(), "program")
-	cmd := exec.Command("go", append(append(verb, "-buildvcs=false", "-ldflags=-s -w", "-o", program), args...)...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+k.Arch)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, bytes.TrimSpace(output))
-	}
-	return program
 }
 
 func cached(t testing.TB, name string) string {
