@@ -128,17 +128,29 @@ func (ch *channel) handle(r *request) *response {
 	case r.Op == signal:
 		ch.inner.Scope.Signal(r.Signal)
 	case r.Op == measure:
-		ch.inner.eachShared(func(fd int) {
-			if copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-				ch.files = append(ch.files, copied)
-			}
-		})
+		ch.measure()
 	case r.Op == end:
 		ch.inner.Scope.End()
 	case r.Op == detach:
 		ch.detached = true
 	}
 	return &response{}
+}
+
+// measure copies the files to be sent. One that we have no descriptor left for
+// would escape the launcher's limit, so its domain is killed.
+func (ch *channel) measure() {
+	complete := true
+	ch.inner.eachShared(func(fd int) {
+		if copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			ch.files = append(ch.files, copied)
+		} else {
+			complete = false
+		}
+	})
+	if !complete {
+		ch.inner.Scope.Kill()
+	}
 }
 
 // disclosed is what the other side has a use for: s without its command, and

@@ -1,9 +1,11 @@
 package group
 
 import (
+	"io"
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -51,13 +53,20 @@ func (s *Scope) Pids() []int {
 	return slices.DeleteFunc(allPids(), func(pid int) bool { return !s.Holds(pid) })
 }
 
+// proc stays open, or a command could hide by using up our descriptors.
+var proc struct {
+	sync.Mutex
+	dir *os.File
+}
+
 func allPids() []int {
-	proc, err := os.Open("/proc")
-	if err != nil {
-		return nil
+	proc.Lock()
+	if proc.dir == nil {
+		proc.dir, _ = os.Open("/proc")
 	}
-	defer func() { _ = proc.Close() }()
-	names, _ := proc.Readdirnames(-1)
+	_, _ = proc.dir.Seek(0, io.SeekStart)
+	names, _ := proc.dir.Readdirnames(-1)
+	proc.Unlock()
 	var pids []int
 	for _, name := range names {
 		if name[0] > '9' {
@@ -160,8 +169,10 @@ func (s *Scope) End() {
 	for m, g := range left {
 		// No wait may block: a move that was let through can still take a dying
 		// process out of its group, and a parent outside the scope may never reap.
+		// Until the root ends, reaping is for Wait or Background alone. Wait would
+		// sleep on if its child were reaped here.
 		for wait := pause; c.lasts(m, g); {
-			if !c.Reaper.reap(unix.WNOHANG) {
+			if s != c.Root || !c.Reaper.reap(unix.WNOHANG) {
 				nap(wait)
 				wait = min(wait+wait/4, longestPause)
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,22 +30,43 @@ type Breach struct {
 	Flag  string // "memory", "pids" or "cpu-time"
 	Limit string // the flag's value
 	By    spec.MemoryBy
+	// Unmeasured says that the tree may be within it, but we could not tell.
+	Unmeasured bool
 }
 
 func (b Breach) String() string {
+	if b.Unmeasured {
+		return fmt.Sprintf("cannot hold --%s %s: no descriptor is left to measure with; raise ulimit -n", b.Flag, b.Limit)
+	}
 	return fmt.Sprintf("limit exceeded: --%s %s (held by %s)", b.Flag, b.Limit, b.By)
 }
 
 func memoryBreach(l spec.Limits, by spec.MemoryBy) *Breach {
-	return &Breach{"memory", spec.FormatSize(l.Memory), by}
+	return &Breach{Flag: "memory", Limit: spec.FormatSize(l.Memory), By: by}
 }
 
 func pidsBreach(l spec.Limits, by spec.MemoryBy) *Breach {
-	return &Breach{"pids", strconv.Itoa(l.Pids), by}
+	return &Breach{Flag: "pids", Limit: strconv.Itoa(l.Pids), By: by}
 }
 
 func cpuTimeBreach(l spec.Limits, by spec.MemoryBy) *Breach {
-	return &Breach{"cpu-time", l.CPUTime.String(), by}
+	return &Breach{Flag: "cpu-time", Limit: l.CPUTime.String(), By: by}
+}
+
+// shortages counts the files that could not be read for want of a descriptor. A
+// command can use ours up, and would then look as if it used nothing.
+var shortages atomic.Int64
+
+// unmeasured is the breach for a check of l during which shortages rose.
+func unmeasured(l spec.Limits) *Breach {
+	breach := cpuTimeBreach(l, spec.ByWatch)
+	if l.Memory > 0 {
+		breach = memoryBreach(l, spec.ByWatch)
+	} else if l.Pids > 0 {
+		breach = pidsBreach(l, spec.ByWatch)
+	}
+	breach.Unmeasured = true
+	return breach
 }
 
 // Usage is what a tree used.

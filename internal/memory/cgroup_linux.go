@@ -83,11 +83,11 @@ type cgroup struct {
 	dir    *ownedDir
 	leaf   *ownedDir // where we went to vacate the site
 
-	procs, memoryEvents, pidsEvents int
+	procs, cpuStat, memoryEvents, pidsEvents int
 }
 
 func newCgroup(s site, l spec.Limits) (*cgroup, error) {
-	c := &cgroup{limits: l, site: s, procs: -1, memoryEvents: -1, pidsEvents: -1}
+	c := &cgroup{limits: l, site: s, procs: -1, cpuStat: -1, memoryEvents: -1, pidsEvents: -1}
 	sweep(s.dir)
 	for _, step := range [...]func() error{c.enableControllers, c.create, c.limitMemory, c.limitPids, c.limitCPUs} {
 		if err := step(); err != nil {
@@ -120,6 +120,9 @@ func (c *cgroup) switchControllers(sign string) error {
 func (c *cgroup) create() (err error) {
 	if c.dir, err = makeDir(c.site.dir); err == nil {
 		c.procs, err = c.open("cgroup.procs", unix.O_WRONLY)
+	}
+	if err == nil { // now, as a command can use up our descriptors
+		c.cpuStat, err = c.open("cpu.stat", unix.O_RDONLY)
 	}
 	return err
 }
@@ -172,7 +175,7 @@ func (c *cgroup) open(file string, access int) (int, error) {
 }
 
 func (c *cgroup) cpuTime() time.Duration {
-	return time.Duration(field(readFile(c.dir.path+"/cpu.stat"), "usage_usec ")) * time.Microsecond
+	return time.Duration(field(readFD(c.cpuStat), "usage_usec ")) * time.Microsecond
 }
 
 // alarms may hold -1, which poll skips.
@@ -223,7 +226,7 @@ func (c *cgroup) drain() {
 
 // remove undoes as much as newCgroup did.
 func (c *cgroup) remove() {
-	for _, fd := range [...]int{c.procs, c.memoryEvents, c.pidsEvents} {
+	for _, fd := range [...]int{c.procs, c.cpuStat, c.memoryEvents, c.pidsEvents} {
 		if fd >= 0 {
 			closeFD(fd)
 		}

@@ -13,12 +13,20 @@ import (
 
 // readFile returns nil for a file that is gone or unreadable.
 func readFile(path string) []byte {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := open(path, 0)
 	if err != nil {
 		return nil
 	}
 	defer closeFD(fd)
 	return readFD(fd)
+}
+
+func open(path string, flags int) (int, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|flags, 0)
+	if err == unix.EMFILE || err == unix.ENFILE {
+		shortages.Add(1)
+	}
+	return fd, err
 }
 
 // readFD reads an open file from its start, which also rearms its notification.
@@ -53,7 +61,7 @@ func writeFile(path, text string) error {
 
 // listDir returns the names that it could read.
 func listDir(path string) (names []string) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	fd, err := open(path, unix.O_DIRECTORY)
 	if err != nil {
 		return nil
 	}

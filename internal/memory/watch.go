@@ -71,6 +71,15 @@ func newWatch(l spec.Limits, t Tree) *watch {
 func (w *watch) alarms() []unix.PollFd { return nil }
 
 func (w *watch) check() (*Breach, time.Duration) {
+	before := shortages.Load()
+	breach, wait := w.measure()
+	if shortages.Load() != before {
+		return unmeasured(w.limits), 0
+	}
+	return breach, wait
+}
+
+func (w *watch) measure() (*Breach, time.Duration) {
 	now := time.Now()
 	w.idleUntil = time.Time{}
 	reaped := w.tree.Reaped() // before the processes, so that none counts twice
