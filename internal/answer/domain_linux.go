@@ -210,6 +210,8 @@ func (d *Domain) answer(c beneath.Caller) filter.Reply {
 		return process.Adjust(c.Call, holder.Scope)
 	case filter.Group:
 		return d.move(c.Call)
+	case filter.Trace:
+		return process.Trace(c.Call, d.call)
 	case filter.Control:
 		return d.openChannel()
 	}

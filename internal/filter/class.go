@@ -28,6 +28,7 @@ const (
 	Signal  // sends a signal, or arranges for one
 	Process // changes the limits or scheduling of a process named by id
 	Group   // leaves the process group
+	Trace   // has a traced process stop as it exits
 	HostIPC // keyrings, message queues, typing into the terminal
 	SysVIPC
 	Perf

@@ -19,6 +19,7 @@ type Call struct {
 	mu      sync.RWMutex
 	moves   map[move]*guard // a group's own entry is that of its leader
 	pruneAt int
+	tracers map[int]*deadMan // unarmed; see HoldExit
 
 	shared   int // the group that a holder's members share, or zero
 	members  map[uint64]*Scope
@@ -44,7 +45,7 @@ func (g *guard) discard() {
 
 // NewCall makes an empty call, whose orphans r reaps.
 func NewCall(r *Reaper) *Call {
-	c := &Call{Reaper: r, moves: map[move]*guard{}, pruneAt: 8}
+	c := &Call{Reaper: r, moves: map[move]*guard{}, pruneAt: 8, tracers: map[int]*deadMan{}}
 	c.Root = &Scope{call: c}
 	r.Account = func(pid int) *Usage {
 		if s := c.ScopeOf(pid); s != nil {

@@ -110,8 +110,14 @@ func (r *Reaper) reap(flags int) bool {
 		}
 	}
 	r.mu.Unlock()
-	if got == pid && stopped && c != nil {
-		c.stopped(unix.Signal(status >> 8 & 0xff))
+	if sig := unix.Signal(status >> 8 & 0xff); got == pid && stopped && c != nil && stopsJob(sig) {
+		c.stopped(sig)
 	}
 	return true
+}
+
+// stopsJob reports whether sig is one of job control's. A child that has asked
+// us to trace it stops on any signal, which we must not pass on to our own group.
+func stopsJob(sig unix.Signal) bool {
+	return sig == unix.SIGSTOP || sig == unix.SIGTSTP || sig == unix.SIGTTIN || sig == unix.SIGTTOU
 }

@@ -47,6 +47,24 @@ func Move(c *filter.Call, scope, into *group.Scope) filter.Reply {
 	return filter.Continue()
 }
 
+// Trace answers a ptrace that asks for a stop when its target exits.
+func Trace(c *filter.Call, call *group.Call) filter.Reply {
+	tracer, tracee := c.Pid(), processOf(c.Int(1))
+	if tracer == 0 || tracee == 0 {
+		return filter.Fail(unix.ESRCH)
+	}
+	if err := call.HoldExit(tracer, tracee); err != nil {
+		return filter.Fail(err)
+	}
+	return filter.Continue()
+}
+
+// processOf is a thread's process, or zero if that cannot be read.
+func processOf(tid int) int {
+	pid, _ := filter.ReadStatus("/proc/"+strconv.Itoa(tid)+"/status").Field("Tgid", 10)
+	return int(pid)
+}
+
 // Adjust answers a change of limits, priority or affinity.
 func Adjust(c *filter.Call, scope *group.Scope) filter.Reply {
 	args := c.Args

@@ -44,8 +44,7 @@ func Signal(c *filter.Call, scope *group.Scope) filter.Reply {
 	case "rt_sigqueueinfo":
 		return send(c, scope, first, c.Int(1), c.Args[2])
 	case "tkill":
-		process, _ := filter.ReadStatus("/proc/"+strconv.Itoa(first)+"/status").Field("Tgid", 10)
-		return sendToThread(c, scope, int(process), first, c.Int(1), 0)
+		return sendToThread(c, scope, processOf(first), first, c.Int(1), 0)
 	case "tgkill":
 		return sendToThread(c, scope, first, c.Int(1), c.Int(2), 0)
 	}

@@ -12,6 +12,7 @@ const (
 	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
 	ioprioProcess = 1
+	oldSetOptions = 21 // PTRACE_OLDSETOPTIONS
 	scheduling    = "sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
 )
 
@@ -23,9 +24,15 @@ func processes() []Row {
 		row(filter.Forbidden, "clone unshare"),
 
 		row(filter.Group, "setsid setpgid"),
+		row(filter.Trace, "ptrace", is(0, unix.PTRACE_SETOPTIONS), has(3, unix.PTRACE_O_TRACEEXIT)),
+		row(filter.Trace, "ptrace", is(0, oldSetOptions), has(3, unix.PTRACE_O_TRACEEXIT)),
+		row(filter.Trace, "ptrace", is(0, unix.PTRACE_SEIZE), has(3, unix.PTRACE_O_TRACEEXIT)),
 		row(filter.Signal, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"),
 		row(filter.Signal, "fcntl", is(1, unix.F_SETFL), has(2, unix.O_ASYNC)),
 	}, each(filter.Signal, "fcntl", 1, []uint64{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETSIG}), []Row{
+		// These hold up whoever opens the file, a holder's child at its exec too.
+		row(filter.Forbidden, "fcntl", is(1, unix.F_SETLEASE), is(2, unix.F_WRLCK)),
+		row(filter.Forbidden, "fcntl", is(1, unix.F_SETDELEG)),
 		row(filter.Ordinary, "fcntl"),
 
 		// The kernel has no use for this limit. It marks a call's members.
