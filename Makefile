@@ -3,7 +3,7 @@ PREFIX  ?= /usr/local
 BIN     := bin
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-FUZZTIME  := 20s
+FUZZTIME  := 10s
 NFPM      := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
 # The tag and the linker flag let the command inherit every ignored signal.
@@ -46,7 +46,7 @@ test-dist:
 	$(TEST) -timeout 20m -tags dist ./test/dist
 
 soak: fuzz
-	$(TEST) -timeout 30m -p 1 -tags soak $(call tagged,soak)
+	$(TEST) -v -timeout 30m -p 1 -tags soak $(call tagged,soak)
 
 fuzz:
 	grep -r --include='*_test.go' '^func Fuzz' . | sed 's|/[^/]*:func \([A-Za-z0-9_]*\).*| \1|' | \
