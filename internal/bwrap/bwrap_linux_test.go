@@ -186,7 +186,7 @@ func TestLaterMountsWin(t *testing.T) {
 			dest, access := dirs[random.IntN(len(dirs))], []spec.Access{spec.Read, spec.Write, spec.Deny, spec.Tmpfs}[random.IntN(4)]
 			flags += forms[access] + dest
 			for _, dir := range dirs {
-				if within(dir, dest) {
+				if spec.Within(dir, dest) {
 					want[dir] = access
 				}
 			}

@@ -60,7 +60,7 @@ func (t *translator) bind(from, to string, k kind, withDevices bool) error {
 }
 
 func holdsDevices(path string) bool {
-	return within(path, "/dev") && !within(path, "/dev/shm") && !within(path, "/dev/mqueue") && !within(path, "/dev/hugepages")
+	return spec.Within(path, "/dev") && !spec.Within(path, "/dev/shm") && !spec.Within(path, "/dev/mqueue") && !spec.Within(path, "/dev/hugepages")
 }
 
 // checkLinks refuses a bind that a link in a writable one leads to more than
@@ -69,7 +69,7 @@ func (t *translator) checkLinks(dest string, links []string, k kind) error {
 	now := t.files.holder(dest)
 	for _, name := range links {
 		holder := t.files.holder(name)
-		if holder.kind == writable && (!within(dest, holder.path) || now.kind != writable && now.kind != k) {
+		if holder.kind == writable && (!spec.Within(dest, holder.path) || now.kind != writable && now.kind != k) {
 			return &spec.Problem{
 				Cause:  "the symbolic link " + spec.Quote(name) + " is in a writable bind, and an earlier run may have planted it",
 				Remedy: "if you mean " + spec.Quote(dest) + ", name that path",

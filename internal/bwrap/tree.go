@@ -140,7 +140,7 @@ func (t *tree) grant(s *spec.Spec, scratch bool) error {
 }
 
 func mayHoldSockets(rule spec.Grant) bool {
-	if within(rule.Path, "/proc") || within(rule.Path, "/sys") {
+	if spec.Within(rule.Path, "/proc") || spec.Within(rule.Path, "/sys") {
 		return false
 	}
 	if rule.Origin == spec.User {
@@ -212,10 +212,4 @@ func (g *granter) accessOf(p *place, around spec.Access, open bool) (spec.Access
 		return spec.Deny, false
 	}
 	return spec.Deny, !hidden
-}
-
-// within says whether a canonical path is dir or lies beneath it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

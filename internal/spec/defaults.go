@@ -80,12 +80,14 @@ func (b *builder) tooWide(dir string) string {
 	switch dir {
 	case "/":
 		return "the root directory"
+	case "/etc", "/dev", "/proc", "/sys", "/run", "/var", "/boot", "/usr", "/private/etc", "/private/var":
+		return "a system directory"
 	case "/root", "/home", "/Users": // whatever HOME says
 		return "a place for home directories"
-	case "/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp", b.paths.canonical(b.caller.getenv("TMPDIR")):
+	case "/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp", b.paths.canonical(b.caller.Getenv("TMPDIR")):
 		return "the shared temporary directory"
 	}
-	switch home := b.paths.canonical(b.caller.getenv("HOME")); {
+	switch home := b.paths.canonical(b.caller.Getenv("HOME")); {
 	case home == dir:
 		return "your home directory"
 	case within(home, dir):

@@ -122,7 +122,8 @@ func (c Caller) lookup(name string) (string, bool) {
 	return "", false
 }
 
-func (c Caller) getenv(name string) string {
+// Getenv is the value of one of the caller's variables, or "".
+func (c Caller) Getenv(name string) string {
 	value, _ := c.lookup(name)
 	return value
 }

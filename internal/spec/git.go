@@ -85,7 +85,7 @@ func (b *builder) gitIdentity(repo repository, key string) (value string) {
 	if repo.commonDir != "" && gitSetting(join(repo.commonDir, "config"), key) != "" {
 		return ""
 	}
-	home, budget := b.caller.getenv("HOME"), maxIncludes
+	home, budget := b.caller.Getenv("HOME"), maxIncludes
 	var read func(file string)
 	read = func(file string) {
 		if budget--; budget < 0 || !path.IsAbs(file) {

@@ -8,10 +8,10 @@ import (
 
 // Each list is in the order of its type's values, or of its bits.
 var (
-	accessNames    = []string{"deny", "list", "ro", "device", "rw", "tmpfs"}
-	memoryByNames  = []string{"auto", "cgroup", "watch", "rlimit"}
-	permitNames    = []string{"sysv-ipc", "perf"}
-	guaranteeNames = []string{"files", "metadata", "network", "sockets", "processes", "teardown", "carve-outs", "limits"}
+	accessNames   = []string{"deny", "list", "ro", "device", "rw", "tmpfs"}
+	memoryByNames = []string{"auto", "cgroup", "watch", "rlimit"}
+	permitNames   = []string{"sysv-ipc", "perf"}
+	waivableNames = []string{"metadata", "network", "sockets", "processes", "teardown", "carve-outs", "limits"}
 )
 
 // String is the name of the flag that gives this access, where there is one.
@@ -24,11 +24,13 @@ func (m MemoryBy) String() string { return memoryByNames[m] }
 func (p Permit) String() string { return strings.Join(bitNames(uint8(p), permitNames), ", ") }
 
 // String names the guarantees in the set, with commas between them.
-func (g Guarantee) String() string { return strings.Join(bitNames(uint8(g), guaranteeNames), ", ") }
+func (g Guarantee) String() string { return strings.Join(bitNames(uint8(g), guaranteeNames()), ", ") }
+
+func guaranteeNames() []string { return append([]string{"files"}, waivableNames...) }
 
 // Guarantees lists every guarantee, in the order in which they are shown.
 func Guarantees() []Guarantee {
-	all := make([]Guarantee, len(guaranteeNames))
+	all := make([]Guarantee, len(guaranteeNames()))
 	for i := range all {
 		all[i] = 1 << i
 	}

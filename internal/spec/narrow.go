@@ -29,7 +29,7 @@ func JoinHandle(args []string, c Caller) (handle string, fds []int, err error) {
 		fds = append(fds, b.StatusFD)
 	}
 	slices.Sort(fds)
-	return cmp.Or(b.Sub.Call, c.getenv(CallVar)), slices.Compact(fds), b.checkUsage(ModeJoin)
+	return cmp.Or(b.Sub.Call, c.Getenv(CallVar)), slices.Compact(fds), b.checkUsage(ModeJoin)
 }
 
 // Narrow returns the spec of a member of the call s: the call's policy, then

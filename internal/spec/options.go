@@ -243,10 +243,10 @@ var options = []Option{
 		get:  func(s *Spec) []string { return ifOn(s.Exec) },
 	},
 	{
-		Name: "waive", Value: "NAME", Kind: KindText, List: true, Choices: guaranteeNames, Topic: topicProcesses, places: inPolicy,
+		Name: "waive", Value: "NAME", Kind: KindText, List: true, Choices: waivableNames, Topic: topicProcesses, places: inPolicy,
 		Help: "run without this guarantee; probe lists them",
 		set:  (*builder).waive,
-		get:  func(s *Spec) []string { return bitNames(uint8(s.Waived), guaranteeNames) },
+		get:  func(s *Spec) []string { return bitNames(uint8(s.Waived), guaranteeNames()) },
 	},
 	{
 		Name: "explain", Kind: KindSwitch, Topic: topicReports, places: inCommand,

@@ -35,7 +35,7 @@ func gather(mode Mode, flags []setting, b *builder) (settings, narrow []setting,
 	if err := l.includeAll(flags); err != nil {
 		return nil, nil, err
 	}
-	if text := b.caller.getenv(SpecVar); text != "" && mode != ModeJoin {
+	if text := b.caller.Getenv(SpecVar); text != "" && mode != ModeJoin {
 		if err := l.read(&source{name: SpecVar, text: text}); err != nil {
 			return nil, nil, err
 		}
@@ -194,10 +194,10 @@ func builtIn(name string) *source {
 
 // baseDir is an XDG base directory, or "" if there is no telling.
 func (c Caller) baseDir(variable, inHome string) string {
-	if dir := c.getenv(variable); path.IsAbs(dir) {
+	if dir := c.Getenv(variable); path.IsAbs(dir) {
 		return dir
 	}
-	if home := c.getenv("HOME"); path.IsAbs(home) {
+	if home := c.Getenv("HOME"); path.IsAbs(home) {
 		return join(home, inHome)
 	}
 	return ""

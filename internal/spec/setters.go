@@ -176,7 +176,7 @@ func (b *builder) waive(name string) error {
 	if name == GuaranteeFiles.String() {
 		return &Problem{Cause: "files cannot be waived", Remedy: "grant what the command needs, with --ro and --rw"}
 	}
-	i, err := choose(name, guaranteeNames[1:])
+	i, err := choose(name, waivableNames)
 	b.Waived |= GuaranteeMetadata << i
 	return err
 }

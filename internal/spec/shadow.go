@@ -40,9 +40,11 @@ func (b *builder) grantShadows() {
 
 // searchDirs is the directories of the command's PATH that exist, once each.
 func (b *builder) searchDirs() (dirs []string) {
-	seen := map[string]bool{"": true}
+	seen := map[string]bool{}
 	for dir := range strings.SplitSeq(b.searchPath(), ":") {
-		if dir = b.paths.canonical(join(b.Dir, dir)); !seen[dir] {
+		found, err := b.paths.resolve(join(b.Dir, dir))
+		// A planted link must not put a directory outside on the PATH.
+		if dir = found.path; err == nil && !seen[dir] && (b.accessSoFar(dir) != Deny || !b.plantable(found.links...)) {
 			seen[dir], dirs = true, append(dirs, dir)
 		}
 	}
@@ -65,13 +67,13 @@ func (b *builder) grantShadowsIn(dir string, access Access, later []int) {
 		if !link && access != Deny || !slices.ContainsFunc(later, func(other int) bool { return unix.Faccessat(other, e.Name(), unix.X_OK, 0) == nil }) {
 			continue
 		}
-		file := join(dir, e.Name())
-		if link {
-			file = b.paths.canonical(file)
+		found, _ := b.paths.resolve(join(dir, e.Name()))
+		file := found.path
+		if executable(file) != nil || b.accessSoFar(file) != Deny {
+			continue
 		}
 		// An earlier run may have planted the link, so it must lead to that very program.
-		planted := access == Write && !isProgram(file, e.Name())
-		if !planted && executable(file) == nil && b.accessSoFar(file) == Deny {
+		if !b.plantable(found.links...) || isProgram(file, e.Name()) && isCompiled(firstLine(file)) {
 			b.Grants = append(b.Grants, Grant{file, Read, System}) // which a deny removes
 		}
 	}
@@ -94,5 +96,6 @@ func listDirectory(dir string) []fs.DirEntry {
 
 // isProgram says whether file is an installation's copy of the named program.
 func isProgram(file, name string) bool {
-	return path.Base(parent(file)) == "bin" && strings.Contains(path.Base(file), strings.TrimRight(name, "0123456789."))
+	stem := func(name string) string { return "-" + strings.TrimRight(name, "0123456789.-") }
+	return path.Base(parent(file)) == "bin" && strings.HasSuffix(stem(path.Base(file)), stem(name))
 }

@@ -64,7 +64,7 @@ func (b *builder) cache() string {
 // directory that holds its bin and a lib. The link on PATH may have been
 // planted, so the target must be that program, in a place of its own.
 func (b *builder) prefix(program string) string {
-	file, err := b.lookPath(program, b.caller.getenv("PATH"))
+	file, err := b.lookPath(program, b.caller.Getenv("PATH"))
 	if err != nil {
 		return ""
 	}

@@ -12,11 +12,14 @@ func TestPathFindsWhatItWouldOutside(t *testing.T) {
 		b.Write(b.Outside+"/bin/uname", "#!/bin/sh\necho mine\n")
 		b.Write(b.Outside+"/bin/unique", "#!/bin/sh\necho unique\n")
 		b.Mkdir("venv/bin")
-		b.Must(os.Symlink(b.Write(b.Outside+"/other/bin/id3", "#!/bin/sh\necho linked\n"), b.Path("venv/bin/id")))
+		// A link in the project may be planted, so it opens only a compiled program of its name.
+		b.Sh(`mkdir -p $O/other/bin && cp /bin/echo $O/other/bin/id3 && ln -s $O/other/bin/id3 venv/bin/id`).Want(0, "")
+		b.Must(os.Symlink(b.Write(b.Outside+"/other/bin/tty", "#!/bin/sh\n"), b.Path("venv/bin/tty")))
 		b.Must(os.Symlink(b.Write(b.Outside+"/private", "#!/bin/sh\n"), b.Path("venv/bin/who")))
 		const run = `PATH=$O/bin:$PWD/venv/bin:$PATH gosandbox run `
-		b.Sh(run+`sh -c 'uname; env uname; id'`).Want(0, "mine\nmine\nlinked\n")
+		b.Sh(run+`sh -c 'uname; env uname; id linked'`).Want(0, "mine\nmine\nlinked\n")
 		b.Sh(run+`sh -c unique`).Want(126, "", "Permission denied")
+		b.Sh(run+`cat $O/other/bin/tty`).Want(1, "", "Permission denied")
 		b.Sh(run+`cat $O/private`).Want(1, "", "Permission denied")
 		b.Sh(run+`--deny $O/bin cat $O/bin/uname`).Want(1, "", "Permission denied")
 	})
