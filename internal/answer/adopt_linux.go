@@ -26,7 +26,7 @@ func Adopt(listener int, policy []byte, gate egress.Gate) {
 		_ = unix.Close(listener)
 		return
 	}
-	// The client is not trusted with the broker's network.
+	// Whatever the client says, the broker's rules apply.
 	s.Network.Share, s.Waived = false, s.Waived&^spec.GuaranteeNetwork
 	host := probe.Look()
 	var callers callers

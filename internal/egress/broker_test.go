@@ -126,7 +126,6 @@ func TestBrokerReloadAndDeath(t *testing.T) {
 	}
 	_, err := Dial(through(path, ""))
 	wantProblem(t, err, "no such file")
-	expect(t, New(through(path, "*")), "!192.0.2.1:80")
 }
 
 func TestListen(t *testing.T) {

@@ -74,18 +74,8 @@ var (
 	ErrNotFound = errors.New("no such host")
 )
 
-// New returns the gate for a run's own rules. If n names a broker it is Dial,
-// except that a missing broker only shows as a gate that admits nothing.
-func New(n spec.Network) Gate {
-	if n.Broker == "" {
-		return systemHost().gate(newPolicy(n))
-	}
-	g, err := Dial(n)
-	if err != nil {
-		return New(spec.Network{})
-	}
-	return g
-}
+// New returns the gate for a run's own rules, leaving its broker aside.
+func New(n spec.Network) Gate { return systemHost().gate(newPolicy(n)) }
 
 // Open returns a gate that admits everything, loopback included.
 func Open() Gate { return New(spec.Network{Share: true}) }

@@ -13,7 +13,7 @@ import (
 const (
 	hostsPath      = "/etc/hosts"
 	resolvConfPath = "/etc/resolv.conf"
-	dnsPort        = 53
+	DNSPort        = 53 // on which name servers listen
 )
 
 // host is this process's own network, with no rules.
@@ -23,7 +23,7 @@ type host struct {
 }
 
 func systemHost() *host {
-	return &host{watchHosts(hostsPath), watchResolver(resolvConfPath, dnsPort)}
+	return &host{watchHosts(hostsPath), watchResolver(resolvConfPath, DNSPort)}
 }
 
 func (h *host) gate(p *policy) *gate { return newGate(h, h.hosts, p) }

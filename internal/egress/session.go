@@ -14,8 +14,8 @@ import (
 	"gosandbox/internal/spec"
 )
 
-// socketTypeMask leaves out the flags that Linux takes with a socket's type.
-const socketTypeMask = 0xf
+// TypeMask leaves out the flags that Linux takes with a socket's type.
+const TypeMask = 0xf
 
 // session is the broker's side of one client.
 type session struct {
@@ -71,7 +71,7 @@ func (c *session) socket(body []byte) (int, error) {
 	if domain != unix.AF_INET && domain != unix.AF_INET6 {
 		return noFD, unix.EAFNOSUPPORT
 	}
-	if kind := typ & socketTypeMask; kind != unix.SOCK_STREAM && kind != unix.SOCK_DGRAM {
+	if kind := typ & TypeMask; kind != unix.SOCK_STREAM && kind != unix.SOCK_DGRAM {
 		return noFD, unix.EPROTOTYPE
 	}
 	return c.gate.Socket(domain, typ)

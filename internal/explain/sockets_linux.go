@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/egress"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/spec"
 )
@@ -25,10 +26,7 @@ const (
 	routed                     // it connected a UDP socket there
 )
 
-const (
-	dnsPort = 53
-	maxOwn  = 1 << 12 // UNIX sockets that are remembered
-)
+const maxOwn = 1 << 12 // UNIX sockets that are remembered
 
 // address is a socket address: one of the two is set, unless it is of no interest.
 type address struct {
@@ -112,7 +110,7 @@ func (s sight) predict(to address) {
 	if to.unix != "" {
 		s.predictUnix(to.unix)
 	}
-	if !to.ip.IsValid() || s.Needed == nil || to.ip.Port() == dnsPort {
+	if !to.ip.IsValid() || s.Needed == nil || to.ip.Port() == egress.DNSPort {
 		return
 	}
 	proto, reached := s.protocol(), netip.AddrPortFrom(spec.Reached(to.ip.Addr()), to.ip.Port())

@@ -14,8 +14,6 @@ import (
 	"gosandbox/internal/spec"
 )
 
-const dnsPort = 53
-
 func (r *Rules) connectIP(c *filter.Call, s *sock, written address) filter.Reply {
 	switch {
 	case written.family() == unix.AF_UNSPEC: // disconnects
@@ -45,7 +43,7 @@ func (r *Rules) connectIP(c *filter.Call, s *sock, written address) filter.Reply
 	switch {
 	case err != unix.EACCES:
 		return r.settle(c, s, ipAddress(s.domain, to), blocks, err)
-	case to.Port() == dnsPort && r.relayed:
+	case to.Port() == egress.DNSPort && r.relayed:
 		return r.dialResolver(c, s, to)
 	case to.Addr().IsLoopback() && r.mayListen(to):
 		return filter.Fail(unix.ECONNREFUSED) // its own server is not up yet

@@ -37,7 +37,7 @@ func (y *relay) route(r *Rules, c beneath.Caller, to address) (_ route, refusal 
 	}
 	var err error = unix.EACCES
 	// A name server is reached only through a rule of the run's own.
-	if r.every(func(level *Rules) bool { return !level.NamesOnly }) && (ip.Port() != dnsPort || !r.every(lacksUDP)) {
+	if r.every(func(level *Rules) bool { return !level.NamesOnly }) && (ip.Port() != egress.DNSPort || !r.every(lacksUDP)) {
 		err = r.gate.Admit(spec.UDP, ip)
 	}
 	switch {
@@ -45,7 +45,7 @@ func (y *relay) route(r *Rules, c beneath.Caller, to address) (_ route, refusal 
 		return route{send: func(datagram []byte) error { return y.sendIP(datagram, ip) }}, filter.Reply{}
 	case err != unix.EACCES:
 		return route{}, filter.Fail(err)
-	case ip.Port() != dnsPort:
+	case ip.Port() != egress.DNSPort:
 		return route{}, deny(spec.UDP, ip)
 	}
 	return route{send: func(query []byte) error {

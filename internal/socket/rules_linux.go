@@ -197,13 +197,13 @@ func (r *Rules) connect(c beneath.Caller) filter.Reply {
 
 // socket makes the sockets that the kernel must not.
 func (r *Rules) socket(c *filter.Call) filter.Reply {
-	domain, flags := c.Int(0), c.Int(1)&^typeMask
+	domain, flags := c.Int(0), c.Int(1)&^egress.TypeMask
 	if flags&^(unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC) != 0 {
 		return filter.Fail(unix.EINVAL)
 	}
 	var fd int
 	var err error
-	switch kind := c.Int(1) & typeMask; {
+	switch kind := c.Int(1) & egress.TypeMask; {
 	case c.Class == filter.UnixDatagram && kind != unix.SOCK_DGRAM && kind != unix.SOCK_RAW:
 		return filter.Fail(unix.ESOCKTNOSUPPORT)
 	case c.Class == filter.UnixDatagram && !r.unixOpen, c.Class == filter.UDPSocket && !r.ipOpen && r.relayed:
@@ -235,15 +235,13 @@ func (r *Rules) socket(c *filter.Call) filter.Reply {
 	return filter.Return(number, err)
 }
 
-const typeMask = 0xf
-
 // socketpair turns a datagram pair, which could send to any name, into a pair
 // that keeps the boundaries between messages and ignores names.
 func (r *Rules) socketpair(c *filter.Call) filter.Reply {
 	if r.unixOpen {
 		return filter.Continue()
 	}
-	flags := c.Int(1) &^ typeMask
+	flags := c.Int(1) &^ egress.TypeMask
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|flags, c.Int(2))
 	if err != nil {
 		return filter.Fail(err)

@@ -40,6 +40,7 @@ func sockets() []Row {
 			row(filter.DatagramUse, "sendmsg sendmmsg recvmsg recvmmsg getsockname getpeername"),
 		},
 		option(filter.FastOpen, "setsockopt", unix.IPPROTO_TCP, unix.TCP_FASTOPEN_CONNECT),
+		option(filter.Reroute, "setsockopt", unix.IPPROTO_TCP, unix.TCP_ULP), // can turn TCP into SMC
 		option(filter.Reroute, "setsockopt", unix.SOL_SOCKET, unix.SO_BINDTODEVICE, unix.SO_BINDTOIFINDEX),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IP, unix.IP_OPTIONS),
 		option(filter.Reroute, "setsockopt", unix.IPPROTO_IPV6, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS),
