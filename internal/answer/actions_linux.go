@@ -81,6 +81,11 @@ func Nested(a *filter.Actions) *filter.Actions {
 func Unsupervised(a *filter.Actions, h *probe.Host, s *spec.Spec) []filter.Exception {
 	waived := func(g spec.Guarantee) bool { return s.Waived&g != 0 }
 	shared, brokered := socket.Shared(s), s.Network.Broker != ""
+	kernelJudges := h.Has(probe.NamedSockets) || waived(spec.GuaranteeSockets) && (shared || h.Has(probe.TCP))
+	if filter.Enclosed() {
+		// An outer supervisor would make our connects, by its own rules alone.
+		kernelJudges = shared && waived(spec.GuaranteeSockets)
+	}
 	for _, rule := range []struct {
 		class         filter.Class
 		allowed, sent bool // sent to the broker
@@ -93,7 +98,7 @@ func Unsupervised(a *filter.Actions, h *probe.Host, s *spec.Spec) []filter.Excep
 		{filter.Process, waived(spec.GuaranteeProcesses), false, unix.EPERM},
 		{filter.Group, !s.LockGroup, false, unix.EPERM},
 		{filter.Trace, true, false, 0},
-		{filter.Address, h.Has(probe.NamedSockets) || waived(spec.GuaranteeSockets) && (shared || h.Has(probe.TCP)), brokered, unix.EACCES},
+		{filter.Address, kernelJudges, brokered, unix.EACCES},
 		{filter.Listen, shared, brokered, unix.EACCES},
 		{filter.StreamSocket, true, brokered, 0},
 		{filter.UDPSocket, shared, brokered, unix.EACCES},

@@ -1,9 +1,13 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -11,6 +15,7 @@ import (
 	"gosandbox/internal/beneath"
 	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
 )
 
 const (
@@ -33,33 +38,63 @@ var rightsOf = [...]uint64{
 
 // Ruleset is a Landlock ruleset. It is made before the fork and entered after
 // it, so the command sits in a domain that we are not in.
+//
+// Its rules are the largest part of a launch. So another thread starts
+// on them at once, and we take our share when there is nothing else left to do.
 type Ruleset struct {
-	// Writable is what the rules that allow writing turned out to be.
-	Writable []beneath.Grant
-	// Devices is set if a rule reaches devices besides the default ones.
-	Devices bool
-
 	fd      int
 	handled uint64
-	pins    []int
+
+	rules       []spec.Grant
+	next        atomic.Int64 // the first of them that neither thread has looked at
+	own, helper granter
+	helped      sync.WaitGroup
 }
 
-// NewRuleset makes the ruleset for a spec's rules and the descriptors that the
-// command gets.
-func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, fds []spec.PassFD) (*Ruleset, error) {
+// NewRuleset starts on the ruleset for a spec's rules.
+func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant) (*Ruleset, error) {
 	rights := handledRights(h, s)
 	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: rights.FS, HandledAccessNet: rights.Net, Scoped: rights.Scope}, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", err)
 	}
-	r := &Ruleset{fd: fd, handled: rights.FS}
-	if err := r.fill(rules, s.Network.Unix, fds); err != nil {
-		r.Close()
-		r.Unpin()
-		return nil, err
+	r := &Ruleset{fd: fd, handled: rights.FS, rules: rules}
+	r.own.Ruleset, r.helper.Ruleset = r, r
+	r.helped.Go(r.helper.takeShare)
+	for _, path := range s.Network.Unix {
+		if !strings.HasPrefix(path, "@") && r.handled&ll.AccessFSResolveUnix != 0 {
+			if err := r.own.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); !errors.Is(err, unix.ENOENT) {
+				r.own.failure = cmp.Or(r.own.failure, err)
+			}
+		}
 	}
 	return r, nil
 }
+
+// Add adds more rules. If one fails, so does Finish.
+func (r *Ruleset) Add(rules ...spec.Grant) {
+	for _, rule := range rules {
+		r.own.failure = cmp.Or(r.own.failure, r.own.grant(rule, rightsOf[rule.Access]))
+	}
+}
+
+// Finish adds the rules for the command's descriptors, and returns once all are in.
+func (r *Ruleset) Finish(fds []spec.PassFD) error {
+	for _, fd := range fds {
+		r.grantStream(fd.From)
+	}
+	r.own.takeShare()
+	r.helped.Wait()
+	return cmp.Or(r.own.failure, r.helper.failure)
+}
+
+// Writable is what the rules that allow writing turned out to be.
+func (r *Ruleset) Writable() []beneath.Grant {
+	return slices.Concat(r.own.writable, r.helper.writable)
+}
+
+// Devices reports whether a rule reaches devices besides the default ones.
+func (r *Ruleset) Devices() bool { return r.own.devices || r.helper.devices }
 
 // handledRights is what Landlock refuses unless a rule allows it. TCP and UDP
 // get no rule: the supervisor makes each connection.
@@ -77,63 +112,6 @@ func handledRights(h *probe.Host, s *spec.Spec) (r probe.Rights) {
 	return r
 }
 
-func (r *Ruleset) fill(rules []spec.Grant, sockets []string, fds []spec.PassFD) error {
-	for _, g := range rules {
-		if err := r.grant(g, rightsOf[g.Access]); err != nil {
-			return err
-		}
-	}
-	for _, path := range sockets {
-		if !strings.HasPrefix(path, "@") && r.handled&ll.AccessFSResolveUnix != 0 {
-			if err := r.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); err != nil && !errors.Is(err, unix.ENOENT) {
-				return err
-			}
-		}
-	}
-	for _, fd := range fds {
-		r.grantStream(fd.From)
-	}
-	return nil
-}
-
-func (r *Ruleset) grant(g spec.Grant, rights uint64) error {
-	var fd int
-	var err error
-	if g.Origin == spec.System {
-		if fd, err = unix.Open(g.Path, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
-			return nil // not on this host
-		}
-	} else if fd, err = openCanonical(g.Path); err != nil {
-		return fmt.Errorf("cannot grant %s: %w", spec.Quote(g.Path), err)
-	}
-	var st unix.Stat_t
-	if err = unix.Fstat(fd, &st); err == nil {
-		err = r.add(fd, &st, rights)
-	}
-	r.release(fd, &st)
-	if err != nil {
-		return fmt.Errorf("cannot grant %s: %w", spec.Quote(g.Path), err)
-	}
-	if g.Access == spec.Write || g.Access == spec.Device {
-		r.Writable = append(r.Writable, beneath.Grant{Grant: g, ID: beneath.IDOf(&st)})
-	}
-	if g.Access == spec.Write && (g.Path == "/" || strings.HasPrefix(g.Path+"/", "/dev/") || isDevice(&st)) {
-		r.Devices = true
-	}
-	return nil
-}
-
-// release closes a rule's descriptor, unless the file system forgets an inode,
-// and with it the rule, as soon as nobody holds it.
-func (r *Ruleset) release(fd int, st *unix.Stat_t) {
-	var fs unix.Statfs_t
-	if unix.Major(st.Dev) == 0 && unix.Fstatfs(fd, &fs) == nil && probe.ForgetsInodes(&fs) {
-		r.pins = append(r.pins, fd)
-		return
-	}
-	_ = unix.Close(fd)
-}
-
 // grantStream lets /dev/stdout and its like be opened with the access that the
 // descriptor has. Pipes and sockets take no rule, and need none.
 func (r *Ruleset) grantStream(fd int) {
@@ -148,7 +126,7 @@ func (r *Ruleset) grantStream(fd int) {
 	}
 	if mode := flags & unix.O_ACCMODE; mode == unix.O_WRONLY || mode == unix.O_RDWR {
 		rights |= ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
-		r.Writable = append(r.Writable, beneath.Grant{Grant: spec.Grant{Access: spec.Device}, ID: beneath.IDOf(&st)})
+		r.own.writable = append(r.own.writable, beneath.Grant{Grant: spec.Grant{Access: spec.Device}, ID: beneath.IDOf(&st)})
 	}
 	_ = r.add(fd, &st, rights)
 }
@@ -163,45 +141,20 @@ func (r *Ruleset) add(fd int, st *unix.Stat_t, rights uint64) error {
 	return ll.LandlockAddPathBeneathRule(r.fd, &ll.PathBeneathAttr{AllowedAccess: rights, ParentFd: fd}, 0)
 }
 
-func isDevice(st *unix.Stat_t) bool {
-	return st.Mode&unix.S_IFMT == unix.S_IFCHR || st.Mode&unix.S_IFMT == unix.S_IFBLK
+// Close frees the ruleset, once the child has entered it or never will.
+func (r *Ruleset) Close() {
+	r.next.Store(int64(len(r.rules)))
+	if r.helped.Wait(); r.fd >= 0 {
+		_ = unix.Close(r.fd)
+		r.fd = -1
+	}
 }
 
-// Close frees the ruleset once the child has entered it.
-func (r *Ruleset) Close() { _ = unix.Close(r.fd) }
+// Pinned is the user's grants that may last only until Unpin.
+func (r *Ruleset) Pinned() []string { return slices.Concat(r.own.pinned, r.helper.pinned) }
 
 // Unpin closes the descriptors that the rules needed, once the command is gone.
 func (r *Ruleset) Unpin() {
-	for _, fd := range r.pins {
-		_ = unix.Close(fd)
-	}
-}
-
-// openCanonical opens a path that had no link in it when the spec was resolved.
-// One that has now was swapped in, perhaps by another run.
-func openCanonical(path string) (int, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, noLinks())
-	if err != unix.ENOSYS && err != unix.EPERM {
-		return fd, err
-	}
-	// Inside a sandbox there is no openat2.
-	fd, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		if err != nil {
-			break
-		}
-		dir := fd
-		fd, err = unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		_ = unix.Close(dir)
-	}
-	var st unix.Stat_t
-	if err == nil && unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
-		_ = unix.Close(fd)
-		return -1, unix.ELOOP
-	}
-	return fd, err
-}
-
-func noLinks() *unix.OpenHow {
-	return &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	wire.CloseAll(slices.Concat(r.own.pins, r.helper.pins))
+	r.own.pins, r.helper.pins = nil, nil
 }

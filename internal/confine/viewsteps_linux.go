@@ -145,7 +145,7 @@ func (b *viewSteps) source(m *mount) (tree *handle) {
 // it is a mount point anywhere in the namespace, so a mount in the tree beneath
 // will do, and puts no boundary in the way of the command's own renames.
 func (b *viewSteps) pin() {
-	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(b.movable(b.rules.Writable)))) {
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(b.movable(b.rules.Writable())))) {
 		b.item = dir
 		b.coverEmpty(nil, dir)
 	}

@@ -28,7 +28,7 @@ func (c *Call) receive() bool {
 		tid, flags uint32
 		data       data
 	}
-	if _, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err != nil {
+	if err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err != nil {
 		return false
 	}
 	c.id, c.Tid, c.data = n.id, int(n.tid), n.data
@@ -50,7 +50,7 @@ func (c *Call) Int(i int) int { return int(int32(c.Args[i])) }
 // check after reading from it and before acting on what was read.
 func (c *Call) Check() error {
 	for {
-		if _, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != unix.EINTR {
+		if err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != unix.EINTR {
 			return err
 		}
 	}

@@ -36,6 +36,13 @@ type reader struct {
 	tasks    taskCache
 }
 
+// Enclosed reports whether a filter of gosandbox's is around this process. Those
+// refuse a listener before the kernel can find that no program came with it.
+func Enclosed() bool {
+	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)
+	return errno == unix.EBUSY
+}
+
 // Serve answers calls until every filtered process is gone, then closes fd.
 func (l *Listener) Serve(fd int) {
 	l.fd = fd
@@ -109,10 +116,9 @@ func (l *Listener) watch() {
 	}
 }
 
-func (l *Listener) ioctl(request uintptr, arg unsafe.Pointer) (int, error) {
-	n, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(l.fd), request, uintptr(arg))
-	if errno != 0 {
-		return 0, errno
+func (l *Listener) ioctl(request uintptr, arg unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l.fd), request, uintptr(arg)); errno != 0 {
+		return errno
 	}
-	return int(n), nil
+	return nil
 }

@@ -74,7 +74,7 @@ func (l *Listener) reply(c *Call, r Reply) {
 	}
 	// This fails for good only if the caller has been killed.
 	for {
-		if _, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)); err != unix.EINTR {
+		if err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)); err != unix.EINTR {
 			return
 		}
 	}

@@ -22,7 +22,8 @@ type Job struct {
 // signals, lends it the terminal when it needs that, and stops when it does.
 // The job is in no group of our caller's, so each signal reaches it once.
 type Attendant struct {
-	signals chan os.Signal
+	signals  chan os.Signal
+	catching sync.WaitGroup
 
 	mu        sync.Mutex
 	job       Job
@@ -37,15 +38,22 @@ type Attendant struct {
 func Attend() *Attendant {
 	a := &Attendant{signals: make(chan os.Signal, 64)}
 	a.mu.Lock()
-	signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGTTIN,
-		unix.SIGTTOU, unix.SIGCONT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH)
+	a.catching.Add(1)
 	go func() {
+		// Each costs a hand-over between threads, so this runs beside the launch.
+		signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
+		a.catching.Done()
+		// These matter only to a command that has been running for a while.
+		signal.Notify(a.signals, unix.SIGWINCH, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
 		for sig := range a.signals {
 			a.received(sig.(unix.Signal))
 		}
 	}()
 	return a
 }
+
+// Ready returns once no signal that a job may be sent at its start can be lost.
+func (a *Attendant) Ready() { a.catching.Wait() }
 
 // Follow names the job. It must come before Finish.
 func (a *Attendant) Follow(job Job) {

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,13 +61,15 @@ func (s *supervisor) open(c *call) (err error) {
 	if err := checkFDs(c); err != nil {
 		return err
 	}
+	if err := c.begin(); err != nil {
+		return err
+	}
 	if !c.joined && !c.Spec.NoPrivateDirs {
-		tmpdir := spec.ParseVariables(c.Caller.Env)["TMPDIR"]
-		if c.dirs, err = scratch.NewDirs(tmpdir, c.Spec.Home == ""); err != nil {
+		if c.dirs, err = scratch.NewDirs(c.Caller.Getenv("TMPDIR"), c.Spec.Home == ""); err != nil {
 			return err
 		}
 		c.tmp, c.home = c.dirs.Tmp, c.dirs.Home
-		c.Spec.Grants = append(c.Spec.Grants, c.dirs.Grants()...)
+		c.Spec.Grants = slices.Concat(c.Spec.Grants, c.dirs.Grants())
 	}
 	if err := c.plan(); err != nil {
 		return err
@@ -164,19 +167,7 @@ func (c *call) watch() {
 		}()
 	}
 	if c.dirs != nil {
-		c.swept.Go(func() { c.dirs.Sweep(c.sweepCutOff()) })
-	}
-}
-
-// sweepCutOff lets a sweep go on for a moment after the command has ended, so
-// that even a series of very short runs gets it done.
-func (c *call) sweepCutOff() func() bool {
-	extra := 64
-	return func() bool {
-		if c.over.Load() {
-			extra--
-		}
-		return extra < 0
+		c.swept.Go(func() { c.dirs.Sweep(c.over.Load) })
 	}
 }
 
@@ -265,6 +256,7 @@ func (c *call) abandon(err error) (Result, error) {
 	if c.tree != nil {
 		c.tree.End()
 	}
+	c.drop()
 	c.bound.Close()
 	_ = c.removeDirs() // err is the one to report
 	report(c.Spec.StatusFD, exitEvent{Event: "exit", Code: StatusOf(err), Error: err.Error()})

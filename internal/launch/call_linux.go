@@ -38,9 +38,6 @@ func joinRun(j Joiner) (Result, error) {
 
 // vet makes a holder's tree, having seen that a member could start.
 func (h *holder) vet() error {
-	if err := h.fitEnclosing(); err != nil {
-		return err
-	}
 	if err := h.rehearse(); err != nil {
 		return err
 	}

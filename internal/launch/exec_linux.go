@@ -22,6 +22,12 @@ func execInPlace(r Request) error {
 	if err != nil {
 		return err
 	}
+	for _, path := range c.rules.Pinned() {
+		if !spec.Within(r.Spec.Dir, path) { // the command holds those itself
+			r.Say(spec.Quote(path) + " is on 9p or FUSE, where a grant may be lost under --exec; if it is denied, leave out --exec")
+			break
+		}
+	}
 	var handOver func(listener int) error
 	if child.Sandbox.Listen {
 		send, err := egress.HandOver(r.Spec.Network)
@@ -42,7 +48,7 @@ func unsupervised(r Request) (c *call, child *confine.Child, err error) {
 	if err := checkFDs(c); err != nil {
 		return nil, nil, err
 	}
-	if c.files, err = r.Spec.Files(); err != nil {
+	if err := c.begin(); err != nil {
 		return nil, nil, err
 	}
 	if c.bound, err = memory.Open(r.Spec.Limits, true); err != nil {
@@ -59,8 +65,8 @@ func unsupervised(r Request) (c *call, child *confine.Child, err error) {
 	box := child.Sandbox
 	box.Filter, box.Listen, box.Shield = actions.Program(exceptions...), slices.Contains(actions[:], filter.Trap), false
 	child.Group.DieWithParent = r.Spec.DieWithParent
-	if len(r.Spec.Network.Unix) > 0 && !box.Listen && !c.host.Has(probe.NamedSockets) {
-		return nil, nil, &spec.Problem{Cause: "--unix needs a supervisor below Landlock ABI 9", Remedy: "leave out --exec"}
+	if len(r.Spec.Network.Unix) > 0 && actions[filter.Address].Errno() != 0 {
+		return nil, nil, &spec.Problem{Cause: "--unix needs a supervisor inside a sandbox, and below Landlock ABI 9", Remedy: "leave out --exec"}
 	}
 	return c, child, nil
 }

@@ -36,12 +36,13 @@ func Join(j Joiner) (Result, error) {
 		return joinRun(j)
 	}
 	request := &joinMessage{Args: j.Args, Caller: j.Caller, Inherit: bequest()}
+	attendant := group.Attend() // after the bequest, which holds what we ignore
 	request.FDs = slices.Compact(slices.Sorted(slices.Values(append(fds, unix.Stdin, unix.Stdout, unix.Stderr))))
 	conn := &wire.Conn[joinMessage, holdMessage]{}
 	if conn.FD, err = knock(handle); err != nil {
 		return Result{}, err
 	}
-	attendant := group.Attend()
+	attendant.Ready()
 	// A holder that hangs up may have said why.
 	if err := conn.Send(request, request.FDs...); err != nil && err != unix.EPIPE {
 		return Result{}, fmt.Errorf("cannot join the call: %w", err)

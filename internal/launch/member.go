@@ -64,13 +64,18 @@ func (h *holder) admit(fd int) {
 		m.refuse(err)
 		return
 	}
+	if len(fds) != len(request.FDs) { // the kernel drops those that do not fit
+		wire.CloseAll(fds)
+		m.refuse(&spec.Problem{Cause: "cannot join the call: its holder has too many open files", Remedy: "raise ulimit -n for call-hold"})
+		return
+	}
 	h.mu.Lock()
 	closed := h.closed
 	if !closed {
 		h.members.Add(1)
 	}
 	h.mu.Unlock()
-	if closed || len(fds) != len(request.FDs) {
+	if closed {
 		wire.CloseAll(fds)
 		m.refuse(group.ErrEnded)
 		return
@@ -127,7 +132,7 @@ func (m *member) run(request *joinMessage, fds []int, common []spec.PassFD) (err
 	}
 	var child *group.Child
 	if err = m.holder.open(m.call); err == nil {
-		child, err = m.start(command{given, request.Inherit}, m.stopped)
+		child, err = m.start(command{fds: given, inherit: request.Inherit}, m.stopped)
 	}
 	if err != nil {
 		_, err = m.abandon(err)

@@ -64,7 +64,7 @@ func try(r Request, nested *bool) error {
 		if err != nil {
 			return err
 		}
-		return c.diagnose(stopShort(child))
+		return c.stopShort(child)
 	}
 	s, err := newSupervisor()
 	if err != nil {
@@ -72,9 +72,6 @@ func try(r Request, nested *bool) error {
 	}
 	c := &call{Request: r}
 	if *nested, err = s.outer != nil, s.open(c); err == nil {
-		err = c.fitEnclosing()
-	}
-	if err == nil {
 		err = c.rehearse()
 	}
 	return errors.Join(err, c.removeDirs())
@@ -90,17 +87,16 @@ func (c *call) rehearse() error {
 		actions = answer.Nested(actions)
 	}
 	child.Sandbox.Filter = actions.Program()
-	return c.diagnose(stopShort(child))
+	return c.stopShort(child)
 }
 
-func stopShort(child *confine.Child) error {
+func (c *call) stopShort(child *confine.Child) error {
 	child.Program, child.Sandbox.Cgroup, child.Sandbox.Extra = spec.Program{}, -1, nil
-	defer child.Sandbox.Ruleset.Unpin()
-	defer child.Sandbox.Ruleset.Close()
+	defer c.drop()
 	started, err := child.Start()
 	if started.Pid != 0 {
 		_, _ = unix.Wait4(started.Pid, nil, unix.WALL, nil)
 	}
 	wire.CloseAll([]int{started.Listener, started.Root})
-	return err
+	return c.diagnose(err)
 }

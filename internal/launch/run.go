@@ -35,6 +35,7 @@ func Run(r Request) (Result, error) {
 func (s *supervisor) run(c *call) (Result, error) {
 	attendant := group.Attend()
 	cmd := s.ownCommand(c.Request)
+	cmd.ready = attendant.Ready
 	err := s.open(c) // private directories, the tree, the limits
 	var child *group.Child
 	if err == nil {

@@ -3,8 +3,6 @@
 package launch
 
 import (
-	"slices"
-
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/answer"
@@ -16,35 +14,56 @@ import (
 )
 
 // mechanisms is the part of a call that only this system has.
-type mechanisms struct{ files spec.Files }
+type mechanisms struct {
+	files spec.Files
+	rules *confine.Ruleset
+}
 
-// plan works out how this system holds the spec.
-func (c *call) plan() (err error) {
+// begin starts on the ruleset, which is then made beside the rest of the launch.
+func (c *call) begin() (err error) {
 	if c.Spec.NoCaps {
 		c.host.Caps &^= confine.RootsOwn
 	}
-	c.files, err = c.Spec.Files()
+	if c.files, err = c.Spec.Files(); err == nil {
+		c.rules, err = confine.NewRuleset(c.host, c.Spec, c.files.Rules)
+	}
 	return err
 }
 
-// prepare readies the call for a command that will get fds.
-func (c *call) prepare(fds []spec.PassFD) error {
-	if err := c.fitEnclosing(); err != nil {
+// drop frees what begin made, if no command will need it.
+func (m *mechanisms) drop() {
+	if m.rules != nil {
+		m.rules.Close()
+		m.rules.Unpin()
+	}
+}
+
+// plan takes in the private directories, and the run that we are inside.
+func (c *call) plan() (err error) {
+	if c.dirs != nil {
+		if c.rules.Add(c.dirs.Grants()...); len(c.files.Mounts) > 0 {
+			c.files, err = c.Spec.Files() // they may lie under a mask
+		}
+	}
+	if err != nil || c.enclosing == nil {
 		return err
 	}
-	return c.observe(fds)
+	return c.fitEnclosing()
 }
+
+// prepare readies the call for a command that will get fds.
+func (c *call) prepare(fds []spec.PassFD) error { return c.observe(fds) }
 
 func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, error) {
 	child, actions, err := c.confined(cmd)
 	if err != nil {
 		return nil, err
 	}
-	rules := child.Sandbox.Ruleset
-	defer rules.Close()
-	if err := c.plant(rules); err != nil {
+	defer c.rules.Close()
+	if err := c.plant(c.rules); err != nil {
 		return nil, err
 	}
+	cmd.await()
 	started, err := c.tree.Start(child, actions, stopped)
 	if err != nil {
 		return nil, c.diagnose(err)
@@ -55,7 +74,7 @@ func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, erro
 // confined describes the child, all but its filter and its group.
 func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 	s := c.Spec
-	box := &confine.Sandbox{Caps: confine.CapsOf(c.host), Cgroup: -1, Shield: c.outer == nil}
+	box := &confine.Sandbox{Ruleset: c.rules, Caps: confine.CapsOf(c.host), Cgroup: -1, Shield: c.outer == nil}
 	child := &confine.Child{Program: s.Program, Env: c.environment(), Dir: s.Dir, FDs: cmd.fds, Inherit: cmd.inherit, Sandbox: box}
 	for level := c; level != nil; level = level.holder {
 		box.Cgroup = max(box.Cgroup, level.bound.Procs())
@@ -78,10 +97,10 @@ func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 			return nil, nil, err
 		}
 	}
-	if box.Ruleset, err = confine.NewRuleset(c.host, s, c.files.Rules, cmd.fds); err != nil {
+	if err := c.rules.Finish(cmd.fds); err != nil {
 		return nil, nil, err
 	}
-	return child, answer.Actions(c.host, s, box.Ruleset.Devices), nil
+	return child, answer.Actions(c.host, s, c.rules.Devices()), nil
 }
 
 func rlimits(b *memory.Bound) (all []confine.Rlimit) {
@@ -113,27 +132,4 @@ func denials(names []string) ([][]unix.SockFilter, error) {
 		return nil, nil
 	}
 	return [][]unix.SockFilter{filter.Only(exceptions...)}, nil
-}
-
-// fitEnclosing refuses what cannot be had inside a run. Nothing can be mounted
-// there, but the carve-outs of the runs around us are in force already.
-func (c *call) fitEnclosing() error {
-	outer := c.enclosing
-	if outer == nil {
-		return nil
-	}
-	if broker := c.Spec.Network.Broker; broker != "" && broker != outer.Spec.Network.Broker {
-		return &spec.Problem{Cause: "--broker cannot be used inside a sandbox", Remedy: "give it to the outer run"}
-	}
-	for _, m := range c.files.Mounts {
-		held := slices.ContainsFunc(outer.Mounts, func(o spec.Grant) bool { return o.Path == m.Path && o.Access == m.Access })
-		switch {
-		case m.Access == spec.Tmpfs && held && c.joined:
-			c.files.Rules = append(c.files.Rules, spec.Grant{Path: m.Path, Access: spec.Write, Origin: spec.Run})
-		case m.Access == spec.Tmpfs || m.Access != spec.Write && !held:
-			return noCarveOuts(m, "nothing can be mounted inside a sandbox", "give the rule to the outer run")
-		}
-	}
-	c.files.Mounts = outer.Mounts
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"gosandbox/internal/env"
 	"gosandbox/internal/group"
 	"gosandbox/internal/probe"
+	"gosandbox/internal/spec"
 )
 
 // supervisor is this process, as the parent of commands.
@@ -27,6 +28,9 @@ type supervisor struct {
 
 func newSupervisor() (s *supervisor, err error) {
 	confine.Inherited()
+	if err := checkRoom(); err != nil {
+		return nil, err
+	}
 	env.Wipe()
 	s = &supervisor{host: probe.Look()}
 	if s.outer, err = answer.DialOuter(); err == nil && s.outer != nil {
@@ -50,8 +54,24 @@ func newSupervisor() (s *supervisor, err error) {
 	return s, nil
 }
 
+// leastRoom is descriptors enough to launch, to answer a joiner if only to refuse
+// it, and for the runtime's poller, without which it crashes at its first timer.
+const leastRoom = 24
+
+func checkRoom() error {
+	var limit unix.Rlimit
+	lowest, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.Close(lowest), unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	}
+	if err != nil || uint64(lowest+leastRoom) > limit.Cur {
+		return &spec.Problem{Cause: fmt.Sprintf("too many open files: the supervisor needs room for %d more", leastRoom), Remedy: "raise ulimit -n"}
+	}
+	return nil
+}
+
 func (*supervisor) ownCommand(r Request) command {
-	return command{passed(r.Spec, func(fd int) int { return fd }), confine.Inherited()}
+	return command{fds: passed(r.Spec, func(fd int) int { return fd }), inherit: confine.Inherited()}
 }
 
 const queuedBytes = unix.TIOCINQ

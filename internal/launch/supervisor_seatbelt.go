@@ -28,7 +28,7 @@ func newSupervisor() (*supervisor, error) {
 }
 
 func (s *supervisor) ownCommand(r Request) command {
-	return command{passed(r.Spec, func(fd int) int { return fd }), s.inherit}
+	return command{fds: passed(r.Spec, func(fd int) int { return fd }), inherit: s.inherit}
 }
 
 // observation is empty, as --explain is refused.

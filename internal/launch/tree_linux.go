@@ -26,7 +26,7 @@ type tree interface {
 func (c *call) plant(rules *confine.Ruleset) error {
 	p := answer.Policy{Spec: c.Spec, Tmp: c.tmp, Home: c.home, Mounts: c.files.Mounts, Holder: rules == nil}
 	if rules != nil {
-		p.Writable = rules.Writable
+		p.Writable = rules.Writable()
 	}
 	if c.outer != nil {
 		return c.plantNested(p)

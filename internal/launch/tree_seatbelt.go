@@ -27,6 +27,10 @@ type mechanisms struct {
 	vault *scratch.Dirs
 }
 
+// Nothing is made ahead of the private directories.
+func (*mechanisms) begin() error { return nil }
+func (*mechanisms) drop()        {}
+
 // plan refuses what macOS cannot hold, and makes the call's empty tree.
 func (c *call) plan() error {
 	// Only as spelt was a joiner's path checked against the call.

@@ -121,10 +121,13 @@ func TestSweep(t *testing.T) {
 	must(t, err, os.Chmod(closed, 0), os.Symlink("plain", link))
 	d := newDirs(t, base)
 
+	for i := range 2 * sweptAfterwards {
+		must(t, os.WriteFile(abandoned+"/inner/"+strconv.Itoa(i), nil, 0o600))
+	}
 	if d.Sweep(func() bool { return true }); !exists(abandoned + "/inner") {
 		t.Error("the sweep did not stop")
 	}
-	if d.Sweep(nil); exists(abandoned) || exists(closed) {
+	if d.Sweep(func() bool { return false }); exists(abandoned) || exists(closed) {
 		t.Error("an abandoned directory is left")
 	}
 	for _, dir := range append(kept, link) {

@@ -1,6 +1,7 @@
 package scratch
 
 import (
+	"bytes"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -8,28 +9,52 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// sweptAfterwards is how many files a sweep may remove once the command is over.
+const sweptAfterwards = 64
+
 // Sweep removes the directories that this user's killed supervisors left beside
-// d. It runs beside the command and may be cut off at any point.
-func (d *Dirs) Sweep(stop func() bool) {
+// d. It runs beside the command, and for a moment after that is over, so that
+// even a series of very short runs gets it done.
+func (d *Dirs) Sweep(over func() bool) {
+	extra := sweptAfterwards
+	stop := func() bool {
+		if over() {
+			extra--
+		}
+		return extra < 0
+	}
 	base, err := unix.Open(d.base, dirFlags, 0)
 	if err != nil {
 		return
 	}
 	defer func() { _ = unix.Close(base) }()
-	names, _ := list(base, make([]byte, 8<<10))
-	for _, name := range names {
-		if !abandoned(name) {
+	// A batch at a time, so that a crowded directory does not delay the exit.
+	for buffer, more := make([]byte, 8<<10), true; more; more = !over() {
+		n, _ := unix.ReadDirent(base, buffer)
+		if n <= 0 {
+			return
+		}
+		if !bytes.Contains(buffer[:n], []byte(prefix)) {
 			continue
 		}
-		// The owner may live in another pid namespace, and then holds the lock.
-		fd, err := claim(base, name)
-		if err == unix.EACCES && makeSearchable(base, name) == nil {
-			fd, err = claim(base, name)
+		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		for _, name := range names {
+			if abandoned(name) {
+				d.sweep(base, name, stop)
+			}
 		}
-		if err == nil {
-			_ = removeTree(fd, filepath.Join(d.base, name), stop)
-			_ = unix.Close(fd)
-		}
+	}
+}
+
+func (d *Dirs) sweep(base int, name string, stop func() bool) {
+	// The owner may live in another pid namespace, and then holds the lock.
+	fd, err := claim(base, name)
+	if err == unix.EACCES && makeSearchable(base, name) == nil {
+		fd, err = claim(base, name)
+	}
+	if err == nil {
+		_ = removeTree(fd, filepath.Join(d.base, name), stop)
+		_ = unix.Close(fd)
 	}
 }
 

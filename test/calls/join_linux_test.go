@@ -196,6 +196,19 @@ func TestCarveOuts(t *testing.T) {
 	})
 }
 
+func TestAnOuterCarveOutServesOnlyIfItIsAsTight(t *testing.T) {
+	each(t, func(b box) {
+		b.needMounts()
+		b.Write("kept/hole/f", "k")
+		const inner = " -- gosandbox run --ro kept -- ./try read=kept/hole/f write=kept/hole/f"
+		b.Sh("gosandbox run --ro kept"+inner).Want(0, "ok EROFS\n")
+		b.Sh("gosandbox run --ro ."+inner).Want(0, "ok EACCES\n")
+		b.Sh("gosandbox run --ro kept --rw kept/hole"+inner).Want(125, "", "nothing can be mounted")
+		b.Sh("gosandbox run --ro kept --waive carve-outs"+inner).Want(125, "", "nothing can be mounted")
+		b.Sh("gosandbox run --tmpfs kept --ro kept/hole -- gosandbox call-join --deny kept/hole -- true").Want(125, "", "nothing can be mounted")
+	})
+}
+
 func TestTmpfs(t *testing.T) {
 	each(t, func(b box) {
 		b.needMounts()

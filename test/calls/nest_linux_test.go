@@ -44,6 +44,17 @@ const (
 	reachesPQ = "ok ok ok ok ok ok ok ok ok ok ok ok\n"
 )
 
+func TestExecInsideARunGetsNoneOfItsNetwork(t *testing.T) {
+	each(t, func(b box) {
+		b.fixtures()
+		const outer = "gosandbox run --allow 127.0.0.1:$P -e P -- "
+		const connect = ` bash -c ': >/dev/tcp/127.0.0.1/$P'`
+		b.Sh(outer+connect).Want(0, "")
+		b.Sh(outer+"gosandbox run --exec -e P --"+connect).Want(1, "", "Permission denied")
+		b.Sh(outer+"gosandbox run --exec -e P --share-net --waive sockets --"+connect).Want(0, "")
+	})
+}
+
 func TestIntersection(t *testing.T) {
 	cases(t, levels(), func(b box, level int) {
 		try := b.fixtures()
