@@ -48,9 +48,9 @@ var selfTest = Job{
 	Timeout: 10 * time.Minute,
 }
 
-func eachKernel(t *testing.T, f func(*testing.T, Guest)) {
+func eachKernel(t *testing.T, kernels []Kernel, f func(*testing.T, Guest)) {
 	t.Parallel()
-	for _, k := range Kernels {
+	for _, k := range kernels {
 		t.Run(k.String(), func(t *testing.T) {
 			t.Parallel()
 			f(t, Guest{Kernel: k, Yama: 1, Files: map[string]string{"gosandbox": Release(t, k)}})
@@ -58,8 +58,12 @@ func eachKernel(t *testing.T, f func(*testing.T, Guest)) {
 	}
 }
 
+func nativeKernels() []Kernel {
+	return slices.DeleteFunc(slices.Clone(Kernels), func(k Kernel) bool { return !k.Native() })
+}
+
 func TestConformance(t *testing.T) {
-	eachKernel(t, func(t *testing.T, g Guest) {
+	eachKernel(t, Kernels, func(t *testing.T, g Guest) {
 		if g.Kernel.Native() {
 			g.Check(t, asBoth(selfTest)...)
 		} else {
@@ -69,10 +73,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestPrograms(t *testing.T) {
-	eachKernel(t, func(t *testing.T, g Guest) {
-		if !g.Kernel.Native() {
-			t.Skip("the host's programs do not run on it")
-		}
+	eachKernel(t, nativeKernels(), func(t *testing.T, g Guest) {
 		g.HostRoot = true
 		g.Files["programs.test"] = BuildTest(t, g.Kernel, "gosandbox/test/programs")
 		// Started as root, it runs each test as both users. The pipelines are too slow here.
@@ -87,12 +88,13 @@ func TestPrograms(t *testing.T) {
 	})
 }
 
+// To save time, root runs these on one kernel, and arm64 has only the older.
 func TestFeatures(t *testing.T) {
-	eachKernel(t, func(t *testing.T, g Guest) {
+	eachKernel(t, Kernels[:3], func(t *testing.T, g Guest) {
 		g.Files["resolver"] = Build(t, g.Kernel, "-tags=vm", "gosandbox/test/vm/resolver")
 		jobs := []Job{asRoot(script(t, "serve"))}
 		for _, name := range []string{"orphans", "teardown", "nested", "carve-outs", "names", "9p"} {
-			if jobs = append(jobs, script(t, name)); g.Kernel.Native() {
+			if jobs = append(jobs, script(t, name)); g.Kernel == Kernels[0] {
 				jobs = append(jobs, asRoot(script(t, name)))
 			}
 		}

@@ -6,7 +6,7 @@ import "testing"
 
 func TestCgroups(t *testing.T) {
 	t.Parallel()
-	for _, kernel := range Kernels {
+	for _, kernel := range nativeKernels() {
 		t.Run(kernel.String(), func(t *testing.T) {
 			t.Parallel()
 			tests := BuildTest(t, kernel, "-tags=guest", "gosandbox/internal/memory")

@@ -1,4 +1,4 @@
-# Leaves the job's cgroup, so that the servers are there for later jobs.
+# Serves names and a page. It leaves the job's cgroup, so that the servers are there for later jobs.
 echo $$ >/sys/fs/cgroup/cgroup.procs
 ip addr add 10.0.0.5/32 dev lo
 echo served >index.html
