@@ -115,9 +115,17 @@ same(get(s), old)
 	}, host{})
 }
 
+func (b box) yamaBlindsTheBroker() bool {
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	return len(scope) > 0 && scope[0] != '0' && (b.UID != 0 || b.docker)
+}
+
 func TestDeadBrokerFailsClosed(t *testing.T) {
 	atExtremes(t, func(b box) {
 		for flag, errno := range map[string]string{"": "ENETDOWN", " --exec": "ENOSYS"} {
+			if flag != "" && b.yamaBlindsTheBroker() {
+				continue
+			}
 			k := b.broker("--allow " + goodIP)
 			d := b.converse(b.confined(k.flag+flag, b.python(`
 s, to = socket(), (%q, 80)
@@ -134,7 +142,7 @@ fails(%s, s.connect, to)
 
 func TestExecWithBroker(t *testing.T) {
 	everywhere(t, func(b box) {
-		if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && scope[0] != '0' && (b.UID != 0 || b.docker) {
+		if b.yamaBlindsTheBroker() {
 			b.Skip("Yama lets only an ancestor read a process")
 		}
 		k := b.broker(allowGood)
