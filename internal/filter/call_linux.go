@@ -34,14 +34,14 @@ func (c *Call) receive() bool {
 	c.id, c.Tid, c.data = n.id, int(n.tid), n.data
 	c.Args = *(*[6]uint64)(unsafe.Pointer(&n.data[offsetArgs/4]))
 	c.Class = classify(&c.data)
-	if nr := c.Number(); n.data[offsetArch/4] == nativeArch && nr < uintptr(len(names)) {
+	if nr := c.Number(); n.data[OffsetArch/4] == nativeArch && nr < uintptr(len(names)) {
 		c.Name = names[nr]
 	}
 	return true
 }
 
 // Number is the call's number.
-func (c *Call) Number() uintptr { return uintptr(c.data[offsetNumber]) }
+func (c *Call) Number() uintptr { return uintptr(c.data[OffsetNumber]) }
 
 // Int is argument i as the kernel reads an int.
 func (c *Call) Int(i int) int { return int(int32(c.Args[i])) }

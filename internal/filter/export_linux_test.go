@@ -22,13 +22,13 @@ func Run(program []unix.SockFilter, arch uint32, nr int, args [6]uint64) Action 
 	var a uint32
 	for pc := 0; ; pc++ {
 		switch in := program[pc]; {
-		case in.Code == opReturn:
+		case in.Code == OpReturn:
 			return Action(in.K)
-		case in.Code == opLoad:
+		case in.Code == OpLoad:
 			a = d[in.K/4]
-		case in.Code == opAnd:
+		case in.Code == OpAnd:
 			a &= in.K
-		case in.Code == opJump:
+		case in.Code == OpJump:
 			pc += int(in.K)
 		case holds(in.Code, a, in.K):
 			pc += int(in.Jt)

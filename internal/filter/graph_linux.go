@@ -13,23 +13,24 @@ type data [16]uint32
 
 // Offsets in it.
 const (
-	offsetNumber = 0
-	offsetArch   = 4
+	OffsetNumber = 0
+	OffsetArch   = 4
 	offsetArgs   = 16
 )
 
+// The instructions that we lay out, and that the generator reads.
 const (
-	opLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-	opAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
-	opJump    = unix.BPF_JMP | unix.BPF_JA
-	opEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-	opAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
-	opAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
-	opReturn  = unix.BPF_RET | unix.BPF_K
+	OpLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+	OpAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+	OpJump    = unix.BPF_JMP | unix.BPF_JA
+	OpEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+	OpAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
+	OpAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
+	OpReturn  = unix.BPF_RET | unix.BPF_K
 )
 
 // node is a decision. It compares the bits under mask of the word at offset with
-// k, and goes on to an earlier node; or, if op is opReturn, it is the class k.
+// k, and goes on to an earlier node; or, if op is OpReturn, it is the class k.
 type node struct {
 	op, offset uint16
 	mask, k    uint32
@@ -41,16 +42,16 @@ type node struct {
 type span struct{ first, node uint16 }
 
 func holds(op uint16, word, k uint32) bool {
-	return op == opEqual && word == k || op == opAtLeast && word >= k || op == opAnyOf && word&k != 0
+	return op == OpEqual && word == k || op == OpAtLeast && word >= k || op == OpAnyOf && word&k != 0
 }
 
 func classify(d *data) Class {
-	if d[offsetArch/4] != nativeArch {
+	if d[OffsetArch/4] != nativeArch {
 		return Unknown
 	}
-	after := sort.Search(len(spans), func(i int) bool { return uint32(spans[i].first) > d[offsetNumber] })
+	after := sort.Search(len(spans), func(i int) bool { return uint32(spans[i].first) > d[OffsetNumber] })
 	n := &nodes[spans[after-1].node]
-	for n.op != opReturn {
+	for n.op != OpReturn {
 		if holds(n.op, d[n.offset/4]&n.mask, n.k) {
 			n = &nodes[n.yes]
 		} else {
@@ -78,7 +79,7 @@ func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilt
 	l := layout{nodes: make([]placed, 0, len(graph)+len(calls)), code: make([]unix.SockFilter, 0, 320)}
 	folded := make([]uint16, len(graph))
 	for i, n := range graph {
-		if n.yes, n.no = folded[n.yes], folded[n.no]; n.op == opReturn {
+		if n.yes, n.no = folded[n.yes], folded[n.no]; n.op == OpReturn {
 			folded[i] = l.action(a[n.k])
 		} else {
 			folded[i] = l.add(n)
@@ -90,7 +91,7 @@ func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilt
 			merged = append(merged, s)
 		}
 	}
-	root := l.add(node{opEqual, offsetArch, math.MaxUint32, arch, l.search(merged), l.action(a[Unknown])})
+	root := l.add(node{OpEqual, OffsetArch, math.MaxUint32, arch, l.search(merged), l.action(a[Unknown])})
 	l.nodes[root].loads = true
 	l.findLoads(root)
 	l.emit(root)
@@ -99,7 +100,7 @@ func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilt
 }
 
 func (l *layout) action(a Action) uint16 {
-	leaf := node{op: opReturn, k: uint32(a)}
+	leaf := node{op: OpReturn, k: uint32(a)}
 	if i := slices.IndexFunc(l.nodes, func(p placed) bool { return p.node == leaf }); i >= 0 {
 		return uint16(i)
 	}
@@ -107,7 +108,7 @@ func (l *layout) action(a Action) uint16 {
 }
 
 func (l *layout) add(n node) uint16 {
-	if n.op != opReturn && n.yes == n.no {
+	if n.op != OpReturn && n.yes == n.no {
 		return n.yes
 	}
 	l.nodes = append(l.nodes, placed{node: n})
@@ -124,18 +125,18 @@ func (l *layout) search(s []span) uint16 {
 	for i := 1; i+1 < len(s) && len(s) <= few; i++ {
 		if single := s[i]; s[i-1].node == s[i+1].node && single.first+1 == s[i+1].first {
 			copy(s[i:], s[i+2:])
-			return l.add(node{opEqual, offsetNumber, math.MaxUint32, uint32(single.first), single.node, l.search(s[:len(s)-2])})
+			return l.add(node{OpEqual, OffsetNumber, math.MaxUint32, uint32(single.first), single.node, l.search(s[:len(s)-2])})
 		}
 	}
 	half := len(s) / 2
-	return l.add(node{opAtLeast, offsetNumber, math.MaxUint32, uint32(s[half].first), l.search(s[half:]), l.search(s[:half])})
+	return l.add(node{OpAtLeast, OffsetNumber, math.MaxUint32, uint32(s[half].first), l.search(s[half:]), l.search(s[:half])})
 }
 
 func (n *node) sameWord(other *node) bool { return n.offset == other.offset && n.mask == other.mask }
 
 func (l *layout) findLoads(i uint16) {
 	n := &l.nodes[i]
-	if n.op == opReturn || n.seen {
+	if n.op == OpReturn || n.seen {
 		return
 	}
 	n.seen = true
@@ -155,8 +156,8 @@ func (l *layout) emit(i uint16) {
 	switch {
 	case n.compare != 0:
 		return
-	case n.op == opReturn:
-		n.compare = l.put(unix.SockFilter{Code: opReturn, K: n.k})
+	case n.op == OpReturn:
+		n.compare = l.put(unix.SockFilter{Code: OpReturn, K: n.k})
 		n.load = n.compare
 		return
 	}
@@ -167,9 +168,9 @@ func (l *layout) emit(i uint16) {
 	n.compare = l.put(unix.SockFilter{Code: n.op, K: n.k, Jt: uint8(here - yes), Jf: uint8(here - no)})
 	if n.loads {
 		if n.mask != math.MaxUint32 {
-			l.put(unix.SockFilter{Code: opAnd, K: n.mask})
+			l.put(unix.SockFilter{Code: OpAnd, K: n.mask})
 		}
-		n.load = l.put(unix.SockFilter{Code: opLoad, K: uint32(n.offset)})
+		n.load = l.put(unix.SockFilter{Code: OpLoad, K: uint32(n.offset)})
 	}
 }
 
@@ -180,7 +181,7 @@ func (l *layout) near(from *placed, to uint16) uint16 {
 		entry = &l.nodes[to].compare
 	}
 	if distance := uint16(len(l.code)) - *entry; distance >= math.MaxUint8 {
-		*entry = l.put(unix.SockFilter{Code: opJump, K: uint32(distance)})
+		*entry = l.put(unix.SockFilter{Code: OpJump, K: uint32(distance)})
 	}
 	return *entry
 }

@@ -44,7 +44,7 @@ func (a *Actions) Program(exceptions ...Exception) []unix.SockFilter {
 // Only makes a program that allows all but the exceptions, to be stacked on
 // the main one.
 func Only(exceptions ...Exception) []unix.SockFilter {
-	return append(except(exceptions), unix.SockFilter{Code: opReturn, K: uint32(Allow)})
+	return append(except(exceptions), unix.SockFilter{Code: OpReturn, K: uint32(Allow)})
 }
 
 func except(exceptions []Exception) []unix.SockFilter {
@@ -53,19 +53,19 @@ func except(exceptions []Exception) []unix.SockFilter {
 	}
 	// Another ABI's call may have the same number.
 	program := []unix.SockFilter{
-		{Code: opLoad, K: offsetArch},
-		{Code: opEqual, K: nativeArch, Jt: 1},
-		{Code: opReturn, K: uint32(Refuse(unix.ENOSYS))},
+		{Code: OpLoad, K: OffsetArch},
+		{Code: OpEqual, K: nativeArch, Jt: 1},
+		{Code: OpReturn, K: uint32(Refuse(unix.ENOSYS))},
 	}
 	for _, e := range exceptions {
 		var first []unix.SockFilter
 		if e.First != 0 {
-			first = []unix.SockFilter{{Code: opLoad, K: offsetArgs}, {Code: opEqual, K: e.First, Jf: 1}}
+			first = []unix.SockFilter{{Code: OpLoad, K: offsetArgs}, {Code: OpEqual, K: e.First, Jf: 1}}
 		}
 		program = append(program,
-			unix.SockFilter{Code: opLoad, K: offsetNumber},
-			unix.SockFilter{Code: opEqual, K: uint32(e.Number), Jf: uint8(len(first) + 1)})
-		program = append(append(program, first...), unix.SockFilter{Code: opReturn, K: uint32(e.Action)})
+			unix.SockFilter{Code: OpLoad, K: OffsetNumber},
+			unix.SockFilter{Code: OpEqual, K: uint32(e.Number), Jf: uint8(len(first) + 1)})
+		program = append(append(program, first...), unix.SockFilter{Code: OpReturn, K: uint32(e.Action)})
 	}
 	return program
 }

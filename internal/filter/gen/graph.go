@@ -12,22 +12,6 @@ import (
 	"gosandbox/internal/filter"
 )
 
-// Offsets in struct seccomp_data.
-const (
-	offsetNumber = 0
-	offsetArch   = 4
-)
-
-const (
-	opLoad    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-	opAnd     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
-	opJump    = unix.BPF_JMP | unix.BPF_JA
-	opEqual   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-	opAtLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
-	opAnyOf   = unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K
-	opReturn  = unix.BPF_RET | unix.BPF_K
-)
-
 type compiledRow struct {
 	class   filter.Class
 	program []unix.SockFilter
@@ -36,7 +20,7 @@ type compiledRow struct {
 // word is a part of the call: the bits under mask of 32 bits at offset.
 type word struct{ offset, mask uint32 }
 
-// node compares a word with k, or, if op is opReturn, returns k.
+// node compares a word with k, or, if op is filter.OpReturn, returns k.
 type node struct {
 	op      uint16
 	word    word
@@ -48,7 +32,7 @@ type node struct {
 type graph map[node]*node
 
 func (g graph) add(n node) *node {
-	if n.op != opReturn && n.yes == n.no {
+	if n.op != filter.OpReturn && n.yes == n.no {
 		return n.yes
 	}
 	if g[n] == nil {
@@ -57,7 +41,7 @@ func (g graph) add(n node) *node {
 	return g[n]
 }
 
-func (g graph) class(c filter.Class) *node { return g.add(node{op: opReturn, k: uint32(c)}) }
+func (g graph) class(c filter.Class) *node { return g.add(node{op: filter.OpReturn, k: uint32(c)}) }
 
 // span is a run of call numbers with one decision.
 type span struct {
@@ -108,27 +92,27 @@ func (w walk) from(pc int, a word) *node {
 	in := w.program[pc]
 	pc++
 	switch in.Code {
-	case opLoad:
+	case filter.OpLoad:
 		return w.from(pc, word{in.K, math.MaxUint32})
-	case opAnd:
+	case filter.OpAnd:
 		return w.from(pc, word{a.offset, a.mask & in.K})
-	case opJump:
+	case filter.OpJump:
 		return w.from(pc+int(in.K), a)
-	case opReturn:
+	case filter.OpReturn:
 		if in.K == unix.SECCOMP_RET_ALLOW {
 			return w.match
 		}
 		return w.miss
-	case opEqual, opAtLeast:
+	case filter.OpEqual, filter.OpAtLeast:
 	default:
 		log.Fatalf("libseccomp used instruction %#x, which gen does not know", in.Code)
 	}
 	yes, no := pc+int(in.Jt), pc+int(in.Jf)
-	value, known := map[uint32]uint32{offsetNumber: w.nr, offsetArch: w.arch}[a.offset]
+	value, known := map[uint32]uint32{filter.OffsetNumber: w.nr, filter.OffsetArch: w.arch}[a.offset]
 	switch {
 	case !known && a.mask != 0:
 		return w.compare(in.Code, a, in.K, w.from(yes, a), w.from(no, a))
-	case value&a.mask == in.K, in.Code == opAtLeast && value&a.mask > in.K:
+	case value&a.mask == in.K, in.Code == filter.OpAtLeast && value&a.mask > in.K:
 		return w.from(yes, a)
 	}
 	return w.from(no, a)
@@ -138,11 +122,11 @@ func (w walk) from(pc int, a word) *node {
 func (g graph) compare(op uint16, a word, k uint32, yes, no *node) *node {
 	n, whole := node{op, a, k, yes, no}, word{a.offset, math.MaxUint32}
 	switch {
-	case op != opEqual || a == whole:
+	case op != filter.OpEqual || a == whole:
 	case k == 0:
-		n = node{opAnyOf, whole, a.mask, no, yes}
+		n = node{filter.OpAnyOf, whole, a.mask, no, yes}
 	case k == a.mask && k&(k-1) == 0:
-		n = node{opAnyOf, whole, k, yes, no}
+		n = node{filter.OpAnyOf, whole, k, yes, no}
 	}
 	return g.merge(n)
 }
@@ -160,11 +144,11 @@ func (g graph) merge(n node) *node {
 // knowing is what remains of a decision once a test is known to have held.
 func (g graph) knowing(n, held *node) *node {
 	switch {
-	case n.op == opReturn:
+	case n.op == filter.OpReturn:
 		return n
 	case n.op == held.op && n.word == held.word && n.k == held.k:
 		return g.knowing(n.yes, held)
-	case n.op == opEqual && held.op == opEqual && n.word == held.word:
+	case n.op == filter.OpEqual && held.op == filter.OpEqual && n.word == held.word:
 		return g.knowing(n.no, held)
 	}
 	return g.add(node{n.op, n.word, n.k, g.knowing(n.yes, held), g.knowing(n.no, held)})
