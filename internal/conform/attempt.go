@@ -102,6 +102,3 @@ func (a attempt) silently() attempt { a.silent = true; return a.or(NoEffect) }
 func fixed(flags ...string) func(target) []string { return func(target) []string { return flags } }
 
 func (a attempt) only(outcome Outcome) attempt { a.want = []Outcome{outcome}; return a }
-
-// alone gives the attempt launches of its own, since it leaves a mark on its maker.
-func (a attempt) alone() attempt { a.marks = true; return a }

@@ -56,3 +56,6 @@ func kernelServices() []attempt {
 		}), unix.EBUSY),
 	}
 }
+
+// alone gives the attempt launches of its own, since it leaves a mark on its maker.
+func (a attempt) alone() attempt { a.marks = true; return a }

@@ -84,6 +84,8 @@ func (t target) socket() unix.Sockaddr { return &unix.SockaddrUnix{Name: t.Name}
 func (t target) port() string          { return strconv.Itoa(t.Port) }
 
 // toIP makes a socket and uses it on the fixture's port at host.
+//
+//nolint:unparam // Linux has more protocols
 func toIP(host string, kind, protocol int, use func(int, unix.Sockaddr) error) func(target) error {
 	return func(t target) error {
 		family, to := inet(host, t.Port)

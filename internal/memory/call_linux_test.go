@@ -112,7 +112,7 @@ func (c *call) end(t testing.TB) Usage {
 
 // expect ends the call. It must have breached the limit named by flag, or, if
 // that is "", have got ready and stayed within its limits.
-func (c *call) expect(t testing.TB, flag string, by spec.MemoryBy) Usage {
+func (c *call) expect(t testing.TB, flag string, by spec.MemoryBy) Usage { //nolint:unparam // a guest's tests expect a cgroup
 	t.Helper()
 	ready, got := c.ready, Breach{}
 	if flag != "" {

@@ -49,17 +49,6 @@ func Main(m *testing.M, programs ...string) {
 	}())
 }
 
-// Build builds main packages into dir as the Makefile does, with more tags.
-func Build(dir, tags string, packages ...string) error {
-	args := []string{"build", "-trimpath", "-tags", "runtimesignals," + tags, "-ldflags", "-s -w -checklinkname=0", "-o", dir + "/"}
-	build := exec.Command("go", append(args, packages...)...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return nil
-}
-
 // Program is the path of gosandbox, or of another program that Main built.
 func Program(name string) string { return filepath.Join(bin, name) }
 

@@ -7,7 +7,7 @@ status() { "$@" 2>/dev/null && echo 0 || echo $?; }
 
 set -m # each job gets a group
 sleep 99 | sleep 99 &
-renice -n 5 -p $! >/dev/null
+renice 19 -p $! >/dev/null
 prlimit --pid $! --nofile=50
 [ "$(prlimit --pid $! --nofile -o SOFT --noheadings --raw)" = 50 ]
 exec 2>/dev/null # bash reports the job
