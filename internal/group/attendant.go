@@ -23,7 +23,7 @@ type Job struct {
 // The job is in no group of our caller's, so each signal reaches it once.
 type Attendant struct {
 	signals  chan os.Signal
-	catching sync.WaitGroup
+	followed chan struct{}
 
 	mu        sync.Mutex
 	job       Job
@@ -36,27 +36,23 @@ type Attendant struct {
 
 // Attend starts catching signals, which wait until there is a job.
 func Attend() *Attendant {
-	a := &Attendant{signals: make(chan os.Signal, 64)}
+	a := &Attendant{signals: make(chan os.Signal, 64), followed: make(chan struct{})}
+	// Each signal costs a hand-over between threads. These could end the job, or
+	// be lost on it, from its first instruction on.
+	signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
+	return a
+}
+
+// Follow names the job.
+func (a *Attendant) Follow(job Job) {
+	signal.Notify(a.signals, unix.SIGWINCH, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
 	a.mu.Lock()
-	a.catching.Add(1)
+	close(a.followed)
 	go func() {
-		// Each costs a hand-over between threads, so this runs beside the launch.
-		signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
-		a.catching.Done()
-		// These matter only to a command that has been running for a while.
-		signal.Notify(a.signals, unix.SIGWINCH, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
 		for sig := range a.signals {
 			a.received(sig.(unix.Signal))
 		}
 	}()
-	return a
-}
-
-// Ready returns once no signal that a job may be sent at its start can be lost.
-func (a *Attendant) Ready() { a.catching.Wait() }
-
-// Follow names the job. It must come before Finish.
-func (a *Attendant) Follow(job Job) {
 	defer a.mu.Unlock()
 	a.job = job
 	// When we are the whole foreground job, nobody else can want the terminal.
@@ -90,6 +86,7 @@ func (a *Attendant) received(sig unix.Signal) {
 
 // Stopped is told that the job's first process has stopped.
 func (a *Attendant) Stopped(sig unix.Signal) {
+	<-a.followed
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	foreground := a.tty.foreground()

@@ -146,6 +146,7 @@ func (c *call) timedOut() bool {
 
 // watch starts what runs beside the command.
 func (c *call) watch() {
+	c.serve()
 	if c.Spec.Limits.MaxOutput > 0 {
 		c.started.Done()
 	}

@@ -16,14 +16,6 @@ import (
 type command struct {
 	fds     []spec.PassFD
 	inherit inheritance
-	// ready, if set, returns once the command can be started.
-	ready func()
-}
-
-func (cmd command) await() {
-	if cmd.ready != nil {
-		cmd.ready()
-	}
 }
 
 // passed lists a command's descriptors. ours is our number for one of the caller's.

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"fmt"
 	"slices"
 
 	"gosandbox/internal/answer"
@@ -65,6 +66,12 @@ func unsupervised(r Request) (c *call, child *confine.Child, err error) {
 	box := child.Sandbox
 	box.Filter, box.Listen, box.Shield = actions.Program(exceptions...), slices.Contains(actions[:], filter.Trap), false
 	child.Group.DieWithParent = r.Spec.DieWithParent
+	if box.Listen && !c.host.ReadsStrangers() {
+		return nil, nil, &spec.Problem{
+			Cause:  fmt.Sprintf("the broker cannot read the command's calls: kernel.yama.ptrace_scope is %d", c.host.Yama),
+			Remedy: "leave out --exec",
+		}
+	}
 	if len(r.Spec.Network.Unix) > 0 && actions[filter.Address].Errno() != 0 {
 		return nil, nil, &spec.Problem{Cause: "--unix needs a supervisor inside a sandbox, and below Landlock ABI 9", Remedy: "leave out --exec"}
 	}

@@ -33,7 +33,6 @@ func Hold(r Request, announce func(handle string) error) (Result, error) {
 		status, err = h.holdAlone(announce)
 	} else {
 		attendant := group.Attend()
-		attendant.Ready()
 		status, err = h.drive(attendant)
 		finish = attendant.Finish
 	}

@@ -42,7 +42,6 @@ func Join(j Joiner) (Result, error) {
 	if conn.FD, err = knock(handle); err != nil {
 		return Result{}, err
 	}
-	attendant.Ready()
 	// A holder that hangs up may have said why.
 	if err := conn.Send(request, request.FDs...); err != nil && err != unix.EPIPE {
 		return Result{}, fmt.Errorf("cannot join the call: %w", err)

@@ -33,10 +33,9 @@ func Run(r Request) (Result, error) {
 
 // run is the life of a command that this process starts and waits for.
 func (s *supervisor) run(c *call) (Result, error) {
-	attendant := group.Attend()
 	cmd := s.ownCommand(c.Request)
-	cmd.ready = attendant.Ready
 	err := s.open(c) // private directories, the tree, the limits
+	attendant := group.Attend()
 	var child *group.Child
 	if err == nil {
 		child, err = c.start(cmd, attendant.Stopped) // Landlock, seccomp, cgroup, exec
@@ -44,9 +43,11 @@ func (s *supervisor) run(c *call) (Result, error) {
 	if err != nil {
 		return c.abandon(err)
 	}
-	attendant.Follow(c.job(child))
 	release(cmd.fds, c.Spec.StatusFD)
-	c.watch()
+	if !c.endsAtOnce(child) {
+		attendant.Follow(c.job(child))
+		c.watch()
+	}
 	status := s.reaper.Wait(child)
 	c.stop() // kills and reaps the rest
 	hadTerminal := attendant.Finish()

@@ -17,6 +17,9 @@ import (
 type mechanisms struct {
 	files spec.Files
 	rules *confine.Ruleset
+
+	listener  int
+	answering func() // nil unless the command's calls are ours to answer
 }
 
 // begin starts on the ruleset, which is then made beside the rest of the launch.
@@ -63,12 +66,39 @@ func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, erro
 	if err := c.plant(c.rules); err != nil {
 		return nil, err
 	}
-	cmd.await()
 	started, err := c.tree.Start(child, actions, stopped)
 	if err != nil {
 		return nil, c.diagnose(err)
 	}
 	return started, nil
+}
+
+// serve starts answering the command's calls.
+func (m *mechanisms) serve() {
+	if m.answering != nil {
+		go m.answering()
+	}
+}
+
+// endsAtOnce waits a moment for a command with no limits to end, unless it makes
+// a call that we must answer. A short one is thus spared the threads that serve it.
+func (c *call) endsAtOnce(child *group.Child) bool {
+	if c.answering == nil || c.limited() {
+		return false
+	}
+	pidfd, err := unix.PidfdOpen(child.Pid, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Close(pidfd) }()
+	if c.dirs != nil {
+		c.dirs.Sweep(func() bool { return true })
+	}
+	events := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}, {Fd: int32(c.listener), Events: unix.POLLIN}}
+	if _, _ = unix.Poll(events, 1); events[1].Revents == unix.POLLHUP { // it is on its way out
+		_, _ = unix.Poll(events[:1], 1)
+	}
+	return events[0].Revents != 0
 }
 
 // confined describes the child, all but its filter and its group.

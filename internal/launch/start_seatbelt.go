@@ -39,7 +39,6 @@ func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the profile: %w", err)
 	}
-	cmd.await()
 	in, err := c.enter(append(args, profile.Args()...), cmd.fds, stopped)
 	remove() // it has been read, and the command has not started
 	if err != nil {

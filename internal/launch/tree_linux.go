@@ -90,12 +90,15 @@ func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped f
 			return fork(confine.Group{Join: shared, Mark: mark})
 		})
 	}, stopped)
-	go func() {
+	t.call.listener, t.call.answering = started.Listener, func() {
 		defer close(t.served)
 		if started.Listener >= 0 {
 			t.domain.Serve(started, actions, watcher)
 		}
-	}()
+	}
+	if err != nil {
+		t.call.serve()
+	}
 	return first, err
 }
 

@@ -31,6 +31,10 @@ type mechanisms struct {
 func (*mechanisms) begin() error { return nil }
 func (*mechanisms) drop()        {}
 
+// No call is ours to answer.
+func (*mechanisms) serve()                       {}
+func (*mechanisms) endsAtOnce(*group.Child) bool { return false }
+
 // plan refuses what macOS cannot hold, and makes the call's empty tree.
 func (c *call) plan() error {
 	// Only as spelt was a joiner's path checked against the call.

@@ -45,6 +45,12 @@ func Look() *Host {
 // Capable reports whether we hold a capability.
 func (h *Host) Capable(capability int) bool { return h.Caps&(1<<capability) != 0 }
 
+// ReadsStrangers reports whether Yama lets a process like us read one that is not
+// its descendant.
+func (h *Host) ReadsStrangers() bool {
+	return h.Yama == 0 || h.Yama < 3 && h.Capable(unix.CAP_SYS_PTRACE)
+}
+
 // ExecRemedy is the way to run where no supervisor can work.
 const ExecRemedy = "run with no supervisor: gosandbox run --exec -- COMMAND\n" +
 	"that waives teardown and refuses chmod and the like; add --waive metadata if the command needs them"

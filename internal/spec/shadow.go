@@ -1,8 +1,6 @@
 package spec
 
 import (
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,28 +12,52 @@ import (
 // further on. Shells and execvp pass over a denied file, and would run that
 // other program without a word. One that hides nothing fails aloud, and stays denied.
 func (b *builder) grantShadows() {
-	var later []int // the granted directories after this one
-	for _, dir := range slices.Backward(b.searchDirs()) {
-		access := b.accessSoFar(dir)
+	var later []*searched // the granted directories after this one
+	buffer := make([]byte, 4<<10)
+	for _, name := range slices.Backward(b.searchDirs()) {
+		dir := &searched{name: name, access: b.accessSoFar(name)}
 		// A distribution's own links stay within the system's directories.
-		packaged := access == Read && !strings.HasPrefix(dir, "/usr/local/") && within(dir, "/usr")
+		packaged := dir.access == Read && !strings.HasPrefix(name, "/usr/local/") && within(name, "/usr")
 		switch {
 		case len(later) == 0 || packaged:
-		case access == Deny && isShims(dir): // many, and all the same few lines
-			b.Grants = append(b.Grants, Grant{dir, Read, System})
+		case dir.access == Deny && isShims(name): // many, and all the same few lines
+			b.Grants = append(b.Grants, Grant{name, Read, System})
 		default:
-			b.grantShadowsIn(dir, access, later)
+			dir.list(buffer)
+			b.grantShadowsIn(dir, later)
 		}
-		if access == Deny {
-			continue
-		}
-		if fd, err := openDirectory(dir); err == nil {
-			later = append(later, fd)
+		if dir.access != Deny {
+			later = append(later, dir)
 		}
 	}
-	for _, fd := range later {
-		_ = unix.Close(fd)
+}
+
+// searched is a directory on the PATH. Every launch looks at these, so they are
+// asked as little as can be.
+type searched struct {
+	name    string
+	access  Access
+	listed  bool
+	entries []string // sorted
+}
+
+func (d *searched) list(buffer []byte) {
+	fd, err := unix.Open(d.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if d.listed = err == nil; !d.listed { // what cannot be listed is not granted
+		return
 	}
+	for n, _ := unix.ReadDirent(fd, buffer); n > 0; n, _ = unix.ReadDirent(fd, buffer) {
+		_, _, d.entries = unix.ParseDirent(buffer[:n], -1, d.entries)
+	}
+	_ = unix.Close(fd)
+	slices.Sort(d.entries)
+}
+
+func (d *searched) has(name string) bool {
+	if _, found := slices.BinarySearch(d.entries, name); d.listed && !found {
+		return false
+	}
+	return unix.Access(join(d.name, name), unix.X_OK) == nil
 }
 
 // searchDirs is the directories of the command's PATH that exist, once each.
@@ -61,37 +83,21 @@ func (b *builder) accessSoFar(name string) (most Access) {
 	return most
 }
 
-func (b *builder) grantShadowsIn(dir string, access Access, later []int) {
-	for _, e := range listDirectory(dir) {
-		link := e.Type() == fs.ModeSymlink
-		if !link && access != Deny || !slices.ContainsFunc(later, func(other int) bool { return unix.Faccessat(other, e.Name(), unix.X_OK, 0) == nil }) {
+func (b *builder) grantShadowsIn(dir *searched, later []*searched) {
+	for _, name := range dir.entries {
+		if !slices.ContainsFunc(later, func(other *searched) bool { return other.has(name) }) {
 			continue
 		}
-		found, _ := b.paths.resolve(join(dir, e.Name()))
+		found, _ := b.paths.resolve(join(dir.name, name))
 		file := found.path
 		if executable(file) != nil || b.accessSoFar(file) != Deny {
 			continue
 		}
 		// An earlier run may have planted the link, so it must lead to that very program.
-		if !b.plantable(found.links...) || isProgram(file, e.Name()) && isCompiled(firstLine(file)) {
+		if !b.plantable(found.links...) || isProgram(file, name) && isCompiled(firstLine(file)) {
 			b.Grants = append(b.Grants, Grant{file, Read, System}) // which a deny removes
 		}
 	}
-}
-
-func openDirectory(dir string) (int, error) {
-	return unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-}
-
-func listDirectory(dir string) []fs.DirEntry {
-	fd, err := openDirectory(dir)
-	if err != nil {
-		return nil
-	}
-	f := os.NewFile(uintptr(fd), dir)
-	defer func() { _ = f.Close() }()
-	entries, _ := f.ReadDir(-1) // what cannot be listed is not granted
-	return entries
 }
 
 // isProgram says whether file is an installation's copy of the named program.

@@ -210,7 +210,7 @@ func TestPagerKeepsTheTerminal(t *testing.T) {
 		if launch == "./script " {
 			return
 		}
-		c.enter(launch+"sh -c 'read a; echo $a; sleep 99' | { read a; echo got $a; read b </dev/tty; echo then $b; }\none\n", "got one\n")
+		c.enter(launch+"sh -c 'read a; echo $a; exec sleep 99' | { read a; echo got $a; read b </dev/tty; echo then $b; }\none\n", "got one\n")
 		c.enter("two\n", "then two\n")
 		c.enter(ctrlC, prompt)
 	})
