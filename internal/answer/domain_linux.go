@@ -154,7 +154,7 @@ func (d *Domain) Serve(started confine.Started, actions *filter.Actions, watcher
 	if watcher != nil {
 		d.sockets.SeenName = watcher.Looked
 	}
-	l := filter.Listener{Prepare: func() error { return confine.LimitThread(d.host) }}
+	l := filter.Listener{Direct: d.host.Has(probe.Signals), Prepare: func() error { return confine.LimitThread(d.host) }}
 	l.Answer = func(call *filter.Call) filter.Reply {
 		c := beneath.Caller{Call: call, Root: started.Root, CanTake: d.host.CanTake}
 		reply := filter.Deny(unix.EPERM, "a process of unknown origin")

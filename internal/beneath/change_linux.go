@@ -52,6 +52,14 @@ func chmod(f File, mode uint32) error {
 			return err
 		}
 	}
+	empty := byte(0)
+	switch _, _, errno := unix.Syscall6(unix.SYS_FCHMODAT2, uintptr(f.FD), uintptr(unsafe.Pointer(&empty)), uintptr(mode), unix.AT_EMPTY_PATH, 0, 0); errno {
+	case 0:
+		return nil
+	case unix.ENOSYS, unix.EPERM: // before Linux 6.6, or an old container's filter
+	default:
+		return errno
+	}
 	// Old kernels would let this change a link's mode, which no call of theirs does.
 	if kind(f.FD) == unix.S_IFLNK {
 		return unix.EOPNOTSUPP

@@ -21,6 +21,9 @@ type Listener struct {
 	// Prepare runs once on each thread, before its first answer. The thread
 	// serves nothing else, and ends with the listener.
 	Prepare func() error
+	// Direct says that receiving returns once all callers are gone, as it does
+	// from Linux 6.11. There is then no need to poll first.
+	Direct bool
 
 	fd      int
 	users   sync.WaitGroup // readers and delayed replies
@@ -59,9 +62,9 @@ func (l *Listener) read() {
 	r := new(reader)
 	defer r.tasks.close()
 	l.reader.Store(r)
-	for l.reader.Load() == r && l.wait() {
+	for received := false; l.reader.Load() == r && (received && l.Direct || l.wait()); {
 		c := &Call{listener: l, tasks: &r.tasks}
-		if !c.receive() {
+		if received = c.receive(); !received {
 			continue // interrupted, or killed
 		}
 		r.progress.Add(1)

@@ -3,6 +3,8 @@
 package launch
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/answer"
@@ -74,9 +76,12 @@ func (c *call) spawn(cmd command, stopped func(unix.Signal)) (*group.Child, erro
 }
 
 // serve starts answering the command's calls.
-func (m *mechanisms) serve() {
-	if m.answering != nil {
-		go m.answering()
+func (c *call) serve() {
+	if c.answering != nil {
+		go c.answering()
+	}
+	if c.holder == nil {
+		time.AfterFunc(settledAfter, shed)
 	}
 }
 

@@ -33,7 +33,7 @@ func (b *bench) throughput() {
 		}
 		write("c/Makefile", "CFLAGS = -O2 -fPIC\nall.so: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -shared -o $@ $^\n")
 		beside("compile", 21, b.run(), "make -sB -C c", "1.03")
-		beside("compile under `--explain`", 9, b.run("--explain"), "make -sB -C c", "2")
+		beside("compile under `--explain`", 9, command{}.sh(`exec "$@" 2>/dev/null`).then("sh").then(b.run("--explain")...), "make -sB -C c", "2")
 	}
 	beside("grep of a large tree", 21, b.run(), "! grep -rq no-such-text-anywhere /usr/include /usr/share", "1.03")
 	beside("2 GiB through a pipe", 15, b.run(), "dd if=/dev/zero bs=64k count=32k status=none | cat", "1.03")
