@@ -13,13 +13,16 @@ const (
 
 func ignoring(sig unix.Signal, f func()) { with(sig, sigIgnore, f) }
 
-// raise takes a signal's default action, after sending it to the rest of our
-// group if asked to.
+// raise takes a signal's default action, with the rest of our group if asked to.
+// It is one kill for all, so whoever sees them stop cannot continue us too soon.
 func raise(sig unix.Signal, wholeGroup bool) {
-	if own := unix.Getpgrp(); wholeGroup && own > 1 {
-		ignoring(sig, func() { _ = unix.Kill(-own, sig) })
-	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	with(sig, sigDefault, func() { signalThisThread(sig) })
+	with(sig, sigDefault, func() {
+		if own := unix.Getpgrp(); wholeGroup && own > 1 && unix.Kill(-own, sig) == nil {
+			takePending(sig)
+		} else {
+			signalThisThread(sig)
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,3 +20,6 @@ func with(sig unix.Signal, handler uintptr, f func()) {
 }
 
 func signalThisThread(sig unix.Signal) { _, _, _ = libc(raiseAddress, uintptr(sig), 0, 0, 0, 0, 0) }
+
+// takePending gives some thread the time to take a signal that was sent to the process.
+func takePending(unix.Signal) { time.Sleep(10 * time.Millisecond) }

@@ -18,3 +18,11 @@ func with(sig unix.Signal, handler uintptr, f func()) {
 }
 
 func signalThisThread(sig unix.Signal) { _ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig) }
+
+// takePending has this thread take a signal that was sent to the process, if no
+// other has. Unblocking makes the kernel look.
+func takePending(sig unix.Signal) {
+	set := unix.Sigset_t{Val: [16]uint64{1 << (sig - 1)}}
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil)
+	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &set, nil)
+}

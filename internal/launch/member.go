@@ -196,6 +196,9 @@ func (m *member) listen(child *group.Child, signal func(unix.Signal)) {
 		}
 		// A call's timeout has sent the member its TERM, and the driver's is an echo.
 		echo := message.Signal == unix.SIGTERM && m.holder.timedOut()
+		if message.Signal == unix.SIGCONT {
+			m.resumes.Add(1) // first, or a stop that follows at once would look stale
+		}
 		switch m.heed(message.Signal); {
 		case message.Signal == unix.SIGCONT && m.byTerminal.Swap(false) && !suspended:
 			m.holder.tree.Signal(unix.SIGCONT) // some have no joiner to continue them
@@ -207,7 +210,6 @@ func (m *member) listen(child *group.Child, signal func(unix.Signal)) {
 			suspended = true
 		case unix.SIGCONT:
 			suspended = false
-			m.resumes.Add(1)
 		}
 	}
 }

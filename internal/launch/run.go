@@ -43,9 +43,9 @@ func (s *supervisor) run(c *call) (Result, error) {
 	if err != nil {
 		return c.abandon(err)
 	}
-	release(cmd.fds, c.Spec.StatusFD)
 	if !c.endsAtOnce(child) {
 		attendant.Follow(c.job(child))
+		release(cmd.fds, c.Spec.StatusFD)
 		c.watch()
 	}
 	status := s.reaper.Wait(child)

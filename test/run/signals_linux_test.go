@@ -216,6 +216,13 @@ func TestPagerKeepsTheTerminal(t *testing.T) {
 	})
 }
 
+func TestTheWholeJobGetsTheTerminalUnasked(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		const inFront = `sh -c 'until [ $(ps -o tpgid= -p $$) = $$ ]; do sleep 0.01; done; echo $((6*7))'`
+		newConsole(b).enter("gosandbox run -- "+inFront+"\n", "42\n")
+	})
+}
+
 func TestShellInside(t *testing.T) {
 	eachLauncher(t, func(c *console, launch string) {
 		c.enter(launch+"env PS1='IN''NER>' bash --norc --noediting -i\n", "INNER>")

@@ -65,7 +65,10 @@ func newWorld() *world {
 	w.hold("tmpfile", open(here, ".", unix.O_TMPFILE|unix.O_RDWR))
 	w.hold("memfd", must(unix.MemfdCreate("m", 0)))
 	w.hold("pipe", pipe[0])
-	w.hold("socket", must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))[0])
+	// A new socket has the times of whichever one had its memory before.
+	socket := must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))[0]
+	check(unix.UtimesNanoAt(socket, "", nil, unix.AT_EMPTY_PATH))
+	w.hold("socket", socket)
 	w.hold("terminal", open(here, terminal, unix.O_RDWR|unix.O_NOCTTY))
 	w.hold("deep", deep)
 	w.hold("deep-file", open(deep, "file", create))
