@@ -2,7 +2,10 @@ package group
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -16,6 +19,7 @@ type Reaper struct {
 	// Account says where a process that is about to be reaped is charged.
 	Account func(pid int) *Usage
 
+	turns      atomic.Uint64
 	mu         sync.Mutex
 	children   map[int]*Child
 	background chan struct{} // wakes a reaper that has no child to wait for
@@ -85,16 +89,10 @@ func (r *Reaper) Signal(c *Child, sig unix.Signal) {
 // reap handles one child that has stopped or ended, and reports whether there
 // was one. It looks before it reaps, while the id is still the child's.
 func (r *Reaper) reap(flags int) bool {
-	var info struct {
-		_   [4]int32
-		pid int32
-		_   [27]int32
-	}
-	err := unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|flags, nil)
-	if err != nil || info.pid == 0 {
+	pid, err := r.next(flags)
+	if pid == 0 {
 		return err == unix.EINTR
 	}
-	pid := int(info.pid)
 	var status unix.WaitStatus
 	var used unix.Rusage
 	r.mu.Lock()
@@ -114,6 +112,34 @@ func (r *Reaper) reap(flags int) bool {
 		c.stopped(sig)
 	}
 	return true
+}
+
+// next is a child that has stopped or ended. The kernel always starts its search
+// at the same place, where orphans that come as fast as we reap them would hide
+// our own children. So now and then we ask after those by id.
+func (r *Reaper) next(flags int) (int, error) {
+	const every = 16
+	if r.turns.Add(1)%every == 0 {
+		r.mu.Lock()
+		own := slices.Collect(maps.Keys(r.children))
+		r.mu.Unlock()
+		for _, id := range own {
+			if pid, _ := peek(unix.P_PID, id, unix.WNOHANG); pid != 0 {
+				return pid, nil
+			}
+		}
+	}
+	return peek(unix.P_ALL, 0, flags)
+}
+
+func peek(kind, id, flags int) (int, error) {
+	var info struct {
+		_   [4]int32
+		pid int32
+		_   [27]int32
+	}
+	err := unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|flags, nil)
+	return int(info.pid), err
 }
 
 // stopsJob reports whether sig is one of job control's. A child that has asked
