@@ -36,7 +36,6 @@ func Join(j Joiner) (Result, error) {
 		return joinRun(j)
 	}
 	request := &joinMessage{Args: j.Args, Caller: j.Caller, Inherit: bequest()}
-	attendant := group.Attend() // after the bequest, which holds what we ignore
 	request.FDs = slices.Compact(slices.Sorted(slices.Values(append(fds, unix.Stdin, unix.Stdout, unix.Stderr))))
 	conn := &wire.Conn[joinMessage, holdMessage]{}
 	if conn.FD, err = knock(handle); err != nil {
@@ -46,6 +45,9 @@ func Join(j Joiner) (Result, error) {
 	if err := conn.Send(request, request.FDs...); err != nil && err != unix.EPIPE {
 		return Result{}, fmt.Errorf("cannot join the call: %w", err)
 	}
+	// The holder prepares meanwhile, and starts the member when we say that we are ready.
+	attendant := group.Attend()
+	_ = conn.Send(&joinMessage{})
 	return j.follow(conn, attendant, request.FDs, parent)
 }
 
