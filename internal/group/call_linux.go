@@ -98,7 +98,7 @@ func (c *Call) scopeOfGroup(group int) *Scope {
 // Lead runs fork, whose child must lead a new group and make that the owner of
 // the descriptors in arm before it does anything else. The group joins s.
 func (s *Scope) Lead(fork func(arm []int) (int, error)) (int, error) {
-	d, err := newDeadMan()
+	d, err := newDeadMan(volleys)
 	if err == nil && !s.Survives {
 		err = d.arm()
 	}
@@ -111,7 +111,7 @@ func (s *Scope) Lead(fork func(arm []int) (int, error)) (int, error) {
 	defer c.mu.Unlock()
 	pid := 0
 	if err = ErrEnded; !s.ended() {
-		pid, err = fork([]int{d.read, d.write})
+		pid, err = fork(d.ends)
 	}
 	if pid == 0 {
 		d.discard()
@@ -152,8 +152,8 @@ func (s *Scope) Move(process, group int, into *Scope) error {
 // newGuard aims before the move is judged, so that what is judged is what is hit.
 func newGuard(m move, s *Scope) (g *guard, err error) {
 	g = &guard{scope: s}
-	if g.process, err = newDeadMan(); err == nil {
-		g.group, err = newDeadMan()
+	if g.process, err = newDeadMan(1); err == nil {
+		g.group, err = newDeadMan(volleys)
 	}
 	switch {
 	case err != nil || g.process.enclose(g.group) != nil:

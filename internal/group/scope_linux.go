@@ -127,9 +127,10 @@ func (s *Scope) Kill() {
 			g.process.fire()
 		}
 	}
-	for _, g := range c.moves {
-		if s.Contains(g.scope) {
-			g.group.fire()
+	for m, g := range c.moves {
+		// No fork can slip past this, and the id is the group's while that has a process.
+		if s.Contains(g.scope) && g.group.alive() {
+			_ = unix.Kill(-m.group, unix.SIGKILL)
 		}
 	}
 	mark, shared := s.mark, c.shared

@@ -1,33 +1,42 @@
 package group
 
 import (
-	"errors"
+	"cmp"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// deadMan is a pipe whose ends both send SIGKILL to their owner when the other
+// deadMan is pipes whose ends both send SIGKILL to their owner when the other
 // closes. We hold both, so the kernel kills the owner however we end. It holds
 // the owner itself and not its id, so a reused id is never hit.
-type deadMan struct{ read, write int }
+type deadMan struct{ ends []int } // each pipe's read end, then its write end
+
+// volleys is how many pipes a group gets. Unlike kill, a pipe's signal can miss
+// a child that is forked just then; the next one comes before that can fork.
+const volleys = 4
 
 // owner is struct f_owner_ex.
 type owner struct{ kind, id int32 }
 
-func newDeadMan() (*deadMan, error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return nil, err
+func newDeadMan(pipes int) (*deadMan, error) {
+	d := &deadMan{make([]int, 0, 2*pipes)}
+	for range pipes {
+		var ends [2]int
+		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+			return d, err
+		}
+		d.ends = append(d.ends, ends[:]...)
 	}
-	d := &deadMan{ends[0], ends[1]}
 	return d, d.each(unix.F_SETSIG, int(unix.SIGKILL))
 }
 
-func (d *deadMan) each(command, arg int) error {
-	_, first := unix.FcntlInt(uintptr(d.read), command, arg)
-	_, second := unix.FcntlInt(uintptr(d.write), command, arg)
-	return errors.Join(first, second)
+func (d *deadMan) each(command, arg int) (err error) {
+	for _, end := range d.ends {
+		_, failure := unix.FcntlInt(uintptr(end), command, arg)
+		err = cmp.Or(err, failure)
+	}
+	return err
 }
 
 // aim takes a process id, or minus a group's. The group need not exist yet, if
@@ -42,41 +51,47 @@ func (d *deadMan) alive() bool {
 		return false
 	}
 	var o owner
-	_, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(d.read), unix.F_GETOWN_EX, uintptr(unsafe.Pointer(&o)))
+	_, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(d.ends[0]), unix.F_GETOWN_EX, uintptr(unsafe.Pointer(&o)))
 	return errno == 0 && o.id != 0
 }
 
+// fire kills an owner that is a process.
 func (d *deadMan) fire() {
-	if d != nil && d.write >= 0 {
-		_ = d.arm()
-		_ = unix.Close(d.write)
-		d.write = -1
+	if d != nil && d.ends[1] >= 0 {
+		_, _ = unix.FcntlInt(uintptr(d.ends[0]), unix.F_SETFL, unix.O_ASYNC)
+		_ = unix.Close(d.ends[1])
+		d.ends[1] = -1
 	}
 }
 
 // discard frees the switch without firing it.
 func (d *deadMan) discard() {
-	if d != nil {
-		_ = d.each(unix.F_SETFL, 0)
-		_ = unix.Close(d.write)
-		_ = unix.Close(d.read)
+	if d == nil {
+		return
+	}
+	_ = d.each(unix.F_SETFL, 0)
+	for _, end := range d.ends {
+		_ = unix.Close(end)
 	}
 }
 
-// enclose renumbers the ends so that inner's lie between d's. Whichever way the
-// kernel then goes through a dead process's table, d fires first.
-func (d *deadMan) enclose(inner *deadMan) error {
-	floor := d.read
-	for _, end := range []*int{&inner.read, &inner.write, &d.write} {
-		if *end < floor {
-			moved, err := unix.FcntlInt(uintptr(*end), unix.F_DUPFD_CLOEXEC, floor)
-			if err != nil {
-				return err
+// enclose renumbers the ends so that inner's lie between those of d's one pipe.
+// Whichever way the kernel then goes through a dead process's table, d fires first.
+func (d *deadMan) enclose(inner *deadMan) (err error) {
+	floor := d.ends[0]
+	raise := func(end *int) {
+		if *end < floor && err == nil {
+			var moved int
+			if moved, err = unix.FcntlInt(uintptr(*end), unix.F_DUPFD_CLOEXEC, floor); err == nil {
+				_ = unix.Close(*end)
+				*end = moved
 			}
-			_ = unix.Close(*end)
-			*end = moved
 		}
 		floor = *end
 	}
-	return nil
+	for i := range inner.ends {
+		raise(&inner.ends[i])
+	}
+	raise(&d.ends[1])
+	return err
 }

@@ -20,7 +20,7 @@ func (c *Call) HoldExit(tracer, tracee int) error {
 	if c.tracers[tracer] != nil {
 		return nil
 	}
-	d, err := newDeadMan()
+	d, err := newDeadMan(1)
 	if err != nil || d.aim(tracer) != nil {
 		d.discard()
 		return unix.EAGAIN

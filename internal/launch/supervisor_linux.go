@@ -56,7 +56,7 @@ func newSupervisor() (s *supervisor, err error) {
 
 // leastRoom is descriptors enough to launch, to answer a joiner if only to refuse
 // it, and for the runtime's poller, without which it crashes at its first timer.
-const leastRoom = 24
+const leastRoom = 30
 
 func checkRoom() error {
 	var limit unix.Rlimit
