@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,11 +21,7 @@ func bubblewrap(args []string, c spec.Caller) (launch.Result, error) {
 	if err == nil {
 		return result, nil
 	}
-	failure := &spec.Problem{Cause: err.Error(), Status: bwrap.Status}
-	if p, ok := errors.AsType[*spec.Problem](err); ok {
-		failure.Remedy = p.Remedy
-	}
-	return result, failure
+	return result, &spec.Problem{Cause: err.Error(), Remedy: spec.RemedyOf(err), Status: bwrap.Status}
 }
 
 func translateAndRun(args []string, c spec.Caller) (result launch.Result, err error) {

@@ -70,9 +70,7 @@ func say(line string) { _, _ = fmt.Fprintln(os.Stderr, "gosandbox:", line) }
 
 func complain(err error) {
 	say(err.Error())
-	if p, ok := errors.AsType[*spec.Problem](err); ok {
-		for hint := range strings.Lines(p.Remedy) {
-			say("hint: " + strings.TrimSuffix(hint, "\n"))
-		}
+	for hint := range strings.Lines(spec.RemedyOf(err)) {
+		say("hint: " + strings.TrimSuffix(hint, "\n"))
 	}
 }

@@ -62,7 +62,7 @@ func (d *Domain) openChannel() filter.Reply {
 	if d.channels.Load() >= maxNested {
 		return filter.Fail(unix.EAGAIN)
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := wire.Pair()
 	if err != nil {
 		return filter.Fail(err)
 	}

@@ -3,7 +3,6 @@
 package answer
 
 import (
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -99,7 +98,7 @@ func (s *supervisor) add(parent *Domain, scope *group.Scope, sockets *socket.Rul
 // writesHostShm reports whether the user asked for the real /dev/shm.
 func writesHostShm(p Policy) bool {
 	for _, g := range p.Writable {
-		if g.Access == spec.Write && strings.HasPrefix("/dev/shm/", strings.TrimSuffix(g.Path, "/")+"/") {
+		if g.Access == spec.Write && spec.Within("/dev/shm", g.Path) {
 			return true
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/filter"
+	"gosandbox/internal/spec"
 )
 
 const (
@@ -188,7 +189,7 @@ func (w *walk) stepInProc(dir int, name string) (int, error) {
 	if where == "/proc" { // mounts and net, which lead through self
 		return w.from(dir, "self/"+name, true)
 	}
-	if !strings.HasPrefix(where+"/", "/proc/"+pid+"/") {
+	if !spec.Within(where, "/proc/"+pid) {
 		return -1, unix.EACCES
 	}
 	return unix.Openat(dir, name, handleFlags, 0)

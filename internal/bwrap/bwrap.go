@@ -122,8 +122,10 @@ func (t *translator) finish(command []string) error {
 // enterDirectory goes to --chdir, or else to the first that is visible of the
 // caller's directory, HOME and the root.
 func (t *translator) enterDirectory() error {
-	home, _ := getenv(t.Spec.Env, t.caller.Env, "HOME")
-	names := []string{t.caller.Dir, home, "/"}
+	names := []string{t.caller.Dir, "/"}
+	if home, set := t.Spec.Env.Lookup("HOME", t.caller.Caller); set {
+		names = slices.Insert(names, 1, home)
+	}
 	if t.chdir != nil {
 		names = []string{*t.chdir}
 	}
@@ -147,7 +149,7 @@ func (t *translator) findProgram(command []string) (err error) {
 	}
 	search, found := "", name
 	if !strings.Contains(name, "/") {
-		path, set := getenv(s.Env, t.caller.Env, "PATH")
+		path, set := s.Env.Lookup("PATH", t.caller.Caller)
 		if !set {
 			path = "/bin:/usr/bin"
 		}
@@ -166,21 +168,6 @@ func (t *translator) findProgram(command []string) (err error) {
 		s.Program.Args = append([]string{*t.argv0}, s.Program.Args[1:]...)
 	}
 	return err
-}
-
-// getenv is the value that the command will see.
-func getenv(e spec.Env, caller []string, name string) (string, bool) {
-	for _, v := range slices.Backward(e.Vars) {
-		if v.Name == name {
-			return v.Value, v.Op == spec.EnvSet
-		}
-	}
-	for _, entry := range caller {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok && e.Keeps(name) {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 // WithoutScratch is the same run for a host that forbids namespaces: --dir and
@@ -203,7 +190,7 @@ func (t *Translation) WithoutScratch(c spec.Caller) *spec.Spec {
 	}
 	// The private HOME that comes with the private TMPDIR is not wanted.
 	home := spec.EnvVar{Op: spec.EnvUnset, Name: "HOME"}
-	if value, set := getenv(s.Env, c.Env, "HOME"); set {
+	if value, set := s.Env.Lookup("HOME", c); set {
 		home.Op, home.Value = spec.EnvSet, value
 	}
 	s.Env.Vars = append(slices.DeleteFunc(slices.Clone(s.Env.Vars), func(v spec.EnvVar) bool { return v.Name == "TMPDIR" }), home)

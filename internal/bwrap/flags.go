@@ -129,12 +129,9 @@ func (f Flag) applyTo(t *translator, values []string) error {
 			return nil
 		}
 	}
-	p := &spec.Problem{Cause: f.Name}
+	p := &spec.Problem{Cause: f.Name, Remedy: spec.RemedyOf(err)}
 	for _, value := range values {
 		p.Cause += " " + spec.Quote(value)
-	}
-	if inner, ok := errors.AsType[*spec.Problem](err); ok {
-		p.Remedy = inner.Remedy
 	}
 	p.Cause += ": " + err.Error()
 	return p

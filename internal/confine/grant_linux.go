@@ -59,7 +59,7 @@ func (g *granter) grant(rule spec.Grant, rights uint64) error {
 		g.writable = append(g.writable, beneath.Grant{Grant: rule, ID: beneath.IDOf(&st)})
 	}
 	if kind := st.Mode & unix.S_IFMT; rule.Access == spec.Write {
-		g.devices = g.devices || rule.Path == "/" || strings.HasPrefix(rule.Path+"/", "/dev/") || kind == unix.S_IFCHR || kind == unix.S_IFBLK
+		g.devices = g.devices || rule.Path == "/" || spec.Within(rule.Path, "/dev") || kind == unix.S_IFCHR || kind == unix.S_IFBLK
 	}
 	return nil
 }

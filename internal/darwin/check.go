@@ -44,7 +44,7 @@ func Check(s *spec.Spec) error {
 			return err
 		}
 	}
-	if shared(s) {
+	if s.SharesNetwork() {
 		return nil
 	}
 	return checkNetwork(s.Network)

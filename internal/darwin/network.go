@@ -9,10 +9,8 @@ import (
 
 // Proxied reports whether a run's connections go through the loopback proxy.
 func Proxied(s *spec.Spec) bool {
-	return !shared(s) && (len(s.Network.Allow) > 0 || s.Network.Broker != "")
+	return !s.SharesNetwork() && (len(s.Network.Allow) > 0 || s.Network.Broker != "")
 }
-
-func shared(s *spec.Spec) bool { return s.Network.Share || s.Waived&spec.GuaranteeNetwork != 0 }
 
 // sockets opens UNIX sockets by path, as Seatbelt cannot ask who bound one.
 func (w *writer) sockets(s *spec.Spec, r Run) {
@@ -41,7 +39,7 @@ func (w *writer) sockets(s *spec.Spec, r Run) {
 
 // network can name a port, but no host other than this one.
 func (w *writer) network(s *spec.Spec, r Run) {
-	if shared(s) {
+	if s.SharesNetwork() {
 		w.table(sharedNetwork)
 		return
 	}

@@ -122,9 +122,7 @@ func (s sight) predict(to address) {
 
 // protocol is that of the call's socket. A relayed one is a UNIX socket underneath.
 func (s sight) protocol() spec.Proto {
-	name := make([]byte, 32)
-	n, _ := unix.Getxattr(s.Proc("fd/"+strconv.Itoa(s.Int(0))), "system.sockprotoname", name)
-	if n > 0 && strings.HasPrefix(string(name), "TCP") {
+	if s.IsTCP() {
 		return spec.TCP
 	}
 	return spec.UDP

@@ -44,8 +44,7 @@ func (s sight) predictUnix(written string) {
 			s.Used(name)
 		}
 	}
-	granted := slices.ContainsFunc(s.policy.Network.Unix, func(g string) bool { return g == name || g[0] == '/' && spec.Within(name, g) })
-	if !granted && s.policy.Waived&spec.GuaranteeSockets == 0 && !s.owns(name) && answers(dial) {
+	if !s.policy.Network.GrantsSocket(name) && s.policy.Waived&spec.GuaranteeSockets == 0 && !s.owns(name) && answers(dial) {
 		s.reach(name, s.beyond)
 	}
 }

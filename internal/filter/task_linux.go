@@ -30,8 +30,20 @@ func (c *Call) Pid() int {
 	if c.In(c.Tid) {
 		return c.Tid
 	}
-	pid, _ := ReadStatus(c.Proc("status")).Field("Tgid", 10)
+	return ProcessOf(c.Tid)
+}
+
+// ProcessOf is a thread's process, or zero if that cannot be read.
+func ProcessOf(tid int) int {
+	pid, _ := ReadStatus("/proc/"+strconv.Itoa(tid)+"/status").Field("Tgid", 10)
 	return int(pid)
+}
+
+// IsTCP reports whether the call's first argument is a TCP socket, without copying it.
+func (c *Call) IsTCP() bool {
+	var protocol [32]byte
+	n, _ := unix.Getxattr(c.Proc("fd/"+strconv.Itoa(c.Int(0))), "system.sockprotoname", protocol[:])
+	return n >= 3 && string(protocol[:3]) == "TCP"
 }
 
 // In reports whether the caller is a thread of process pid.

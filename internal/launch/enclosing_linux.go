@@ -5,15 +5,14 @@ package launch
 import (
 	"slices"
 
-	"gosandbox/internal/socket"
 	"gosandbox/internal/spec"
 )
 
 // fitEnclosing refuses what cannot be had inside a run.
 func (c *call) fitEnclosing() error {
 	outer := c.enclosing
-	brokered := c.Spec.Network.Broker == outer.Spec.Network.Broker && !socket.Shared(outer.Spec)
-	if c.Spec.Network.Broker != "" && !brokered && !socket.Shared(c.Spec) {
+	brokered := c.Spec.Network.Broker == outer.Spec.Network.Broker && !outer.Spec.SharesNetwork()
+	if c.Spec.Network.Broker != "" && !brokered && !c.Spec.SharesNetwork() {
 		return &spec.Problem{Cause: "--broker cannot be used inside a sandbox", Remedy: "give it to the outer run"}
 	}
 	if m, found := c.unheldMount(); found {

@@ -68,9 +68,8 @@ func (c *call) watchedPolicy() *spec.Spec {
 }
 
 func (c *call) wantsColour(fd int) bool {
-	variables := spec.ParseVariables(c.Caller.Env)
 	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-	return err == nil && variables["NO_COLOR"] == "" && variables["TERM"] != "dumb"
+	return err == nil && c.Caller.Getenv("NO_COLOR") == "" && c.Caller.Getenv("TERM") != "dumb"
 }
 
 // observer is what watches the call's denials, if anything does.

@@ -78,7 +78,7 @@ func (c *call) meter(fds []spec.PassFD) (metered []spec.PassFD, ends []int, err 
 }
 
 func newPump(stream int) (p *pump, end int, err error) {
-	ends, err := pipe()
+	ends, err := wire.Pipe()
 	if err != nil {
 		return nil, -1, err
 	}

@@ -123,7 +123,7 @@ func (c *call) profileArgs(p *darwin.Profile) (args []string, remove func(), err
 }
 
 func (c *call) newVault() (*scratch.Dirs, error) {
-	return scratch.NewDirs(spec.ParseVariables(c.Caller.Env)["TMPDIR"], false)
+	return scratch.NewDirs(c.Caller.Getenv("TMPDIR"), false)
 }
 
 // entrant is this program, inside the sandbox and waiting for its command.
@@ -144,7 +144,7 @@ func (c *call) enter(profileArgs []string, fds []spec.PassFD, stopped func(unix.
 		return nil, err
 	}
 	defer func() { _ = complaints.Close() }()
-	ends, err := closingOnExec(func() ([2]int, error) { return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0) })
+	ends, err := wire.Pair()
 	if err != nil {
 		return nil, errors.Join(err, complain.Close())
 	}

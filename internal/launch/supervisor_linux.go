@@ -75,8 +75,3 @@ func (*supervisor) ownCommand(r Request) command {
 }
 
 const queuedBytes = unix.TIOCINQ
-
-func pipe() (ends [2]int, err error) {
-	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
-	return ends, err
-}

@@ -4,7 +4,6 @@ package launch
 
 import (
 	"errors"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -66,23 +65,4 @@ func Probe(r Request) *probe.Report {
 		unapplied = try(spec.Spec{Dir: "/"})
 	}
 	return probe.Seatbelt(s, refusal, unapplied)
-}
-
-// closingOnExec makes two descriptors that no child gets, as macOS cannot at a stroke.
-func closingOnExec(open func() ([2]int, error)) ([2]int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	ends, err := open()
-	if err == nil {
-		unix.CloseOnExec(ends[0])
-		unix.CloseOnExec(ends[1])
-	}
-	return ends, err
-}
-
-func pipe() ([2]int, error) {
-	return closingOnExec(func() (ends [2]int, err error) {
-		err = unix.Pipe(ends[:])
-		return ends, err
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
 )
 
 // Tree is the supervisor's view of a call. Its methods are called from another
@@ -112,7 +113,7 @@ func Open(l spec.Limits, inPlace bool) (*Bound, error) {
 	}
 	b := new(Bound)
 	var err error
-	if b.stop, err = newPipe(); err != nil {
+	if b.stop, err = wire.Pipe(); err != nil {
 		return nil, fmt.Errorf("limits: pipe: %w", err)
 	}
 	b.plan, err = newPlan(l, inPlace, func(held spec.Limits) (string, error) {

@@ -90,13 +90,3 @@ func hostTasks() (int, bool) {
 }
 
 func wakePromptly() {}
-
-func newPipe() (fds [2]int, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if err = unix.Pipe(fds[:]); err == nil {
-		unix.CloseOnExec(fds[0])
-		unix.CloseOnExec(fds[1])
-	}
-	return fds, err
-}

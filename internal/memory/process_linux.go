@@ -113,8 +113,3 @@ func wakePromptly() {
 		_ = unix.SchedSetAttr(0, attr, 0) // without it the watch is merely later
 	}
 }
-
-func newPipe() (fds [2]int, err error) {
-	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
-	return fds, err
-}

@@ -40,7 +40,7 @@ func findSite(l spec.Limits) (site, error) {
 		if err == nil {
 			dir, err = filepath.EvalSymlinks(dir)
 		}
-		if err != nil || !within(dir, cgroupRoot) {
+		if err != nil || !spec.Within(dir, cgroupRoot) {
 			return site{}, errors.New("it is not a directory in " + cgroupRoot)
 		}
 		return examine(dir, own, l)
@@ -67,7 +67,7 @@ func ownCgroup() (string, error) {
 		return "", errors.New(cgroupRoot + " is not cgroup v2")
 	}
 	for line := range strings.Lines(string(readFile("/proc/self/cgroup"))) {
-		if path, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0::"); ok && !within(path, "/..") {
+		if path, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0::"); ok && !spec.Within(path, "/..") {
 			// The mount may show another part of the hierarchy than the path means.
 			if dir := filepath.Join(cgroupRoot, path); slices.Contains(words(dir, "cgroup.procs"), strconv.Itoa(os.Getpid())) {
 				return dir, nil
@@ -92,7 +92,7 @@ func delegated(dir string) bool {
 // examine checks that a cgroup under dir could hold l for a child of a process in own.
 func examine(dir, own string, l spec.Limits) (site, error) {
 	common := own
-	for ; !within(dir, common); common = filepath.Dir(common) {
+	for ; !spec.Within(dir, common); common = filepath.Dir(common) {
 		if limit := anyLimit(common); limit != "" {
 			return site{}, fmt.Errorf("a cgroup under %q would escape %s of %q", dir, limit, common)
 		}
@@ -171,5 +171,3 @@ func anyLimit(dir string) string {
 }
 
 func words(dir, file string) []string { return strings.Fields(string(readFile(dir + "/" + file))) }
-
-func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }

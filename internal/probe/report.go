@@ -2,8 +2,6 @@
 package probe
 
 import (
-	"errors"
-
 	"gosandbox/internal/spec"
 )
 
@@ -63,8 +61,5 @@ func explain(err error) (cause, remedy string) {
 	if err == nil {
 		return "", ""
 	}
-	if p, ok := errors.AsType[*spec.Problem](err); ok {
-		remedy = p.Remedy
-	}
-	return err.Error(), remedy
+	return err.Error(), spec.RemedyOf(err)
 }

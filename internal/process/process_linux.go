@@ -49,7 +49,7 @@ func Move(c *filter.Call, scope, into *group.Scope) filter.Reply {
 
 // Trace answers a ptrace that asks for a stop when its target exits.
 func Trace(c *filter.Call, call *group.Call) filter.Reply {
-	tracer, tracee := c.Pid(), processOf(c.Int(1))
+	tracer, tracee := c.Pid(), filter.ProcessOf(c.Int(1))
 	if tracer == 0 || tracee == 0 {
 		return filter.Fail(unix.ESRCH)
 	}
@@ -57,12 +57,6 @@ func Trace(c *filter.Call, call *group.Call) filter.Reply {
 		return filter.Fail(err)
 	}
 	return filter.Continue()
-}
-
-// processOf is a thread's process, or zero if that cannot be read.
-func processOf(tid int) int {
-	pid, _ := filter.ReadStatus("/proc/"+strconv.Itoa(tid)+"/status").Field("Tgid", 10)
-	return int(pid)
 }
 
 // Adjust answers a change of limits, priority or affinity.

@@ -44,7 +44,7 @@ func Signal(c *filter.Call, scope *group.Scope) filter.Reply {
 	case "rt_sigqueueinfo":
 		return send(c, scope, first, c.Int(1), c.Args[2])
 	case "tkill":
-		return sendToThread(c, scope, processOf(first), first, c.Int(1), 0)
+		return sendToThread(c, scope, filter.ProcessOf(first), first, c.Int(1), 0)
 	case "tgkill":
 		return sendToThread(c, scope, first, c.Int(1), c.Int(2), 0)
 	}

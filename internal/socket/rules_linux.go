@@ -83,16 +83,13 @@ func (r *Rules) Nest(s *spec.Spec) *Rules {
 
 func (r *Rules) init(s *spec.Spec) {
 	r.Network, r.relayed = s.Network, Relayed(s)
-	r.ipWaived, r.unixWaived = Shared(s), s.Waived&spec.GuaranteeSockets != 0
+	r.ipWaived, r.unixWaived = s.SharesNetwork(), s.Waived&spec.GuaranteeSockets != 0
 	r.ipOpen, r.unixOpen = r.ipOpen && r.ipWaived, r.unixOpen && r.unixWaived
 }
 
-// Shared reports whether a spec leaves the IP network alone.
-func Shared(s *spec.Spec) bool { return s.Network.Share || s.Waived&spec.GuaranteeNetwork != 0 }
-
 // Relayed reports whether a spec has a use for UDP, if only for names.
 func Relayed(s *spec.Spec) bool {
-	return !Shared(s) && (s.Explain || s.Network.Broker != "" ||
+	return !s.SharesNetwork() && (s.Explain || s.Network.Broker != "" ||
 		slices.ContainsFunc(s.Network.Allow, func(d spec.Dest) bool { return d.Proto&spec.UDP != 0 || !d.Net.IsValid() }))
 }
 
@@ -167,8 +164,8 @@ func (r *Rules) connect(c beneath.Caller) filter.Reply {
 		return filter.Continue()
 	case failure == errNotHeld && to.family() == unix.AF_NETLINK:
 		return filter.Return(0, nil) // a route socket talks to the kernel as it is
-	case failure == errNotHeld && !to.isIP(), failure == errNotHeld && isTCP(c.Call):
-		return filter.Fail(unix.EISCONN)
+	case failure == errNotHeld && !to.isIP(), failure == errNotHeld && c.IsTCP():
+		return filter.Fail(unix.EISCONN) // we let it go because it had connected
 	case failure != nil:
 		return filter.Fail(failure)
 	}

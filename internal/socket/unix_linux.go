@@ -1,9 +1,6 @@
 package socket
 
 import (
-	"slices"
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/beneath"
@@ -50,23 +47,16 @@ func (p *peer) keyFor(kind int) key {
 	return k
 }
 
-// grants reports whether --unix names a socket, or a directory above it.
-func (r *Rules) grants(name string) bool {
-	return slices.ContainsFunc(r.Unix, func(granted string) bool {
-		return name == granted || granted[0] == '/' && strings.HasPrefix(name, strings.TrimSuffix(granted, "/")+"/")
-	})
-}
-
 // grantsAbstract reports whether only we can make this connection: Landlock has
 // no rule for an abstract name.
 func (r *Rules) grantsAbstract(a address) bool {
 	name, abstract := a.unixName()
-	return abstract && !r.every(func(level *Rules) bool { return !level.grants(name) })
+	return abstract && !r.every(func(level *Rules) bool { return !level.GrantsSocket(name) })
 }
 
 // mayReach judges a socket that owner bound, or, if that is nil, an outsider.
 func (r *Rules) mayReach(name string, owner *Rules) bool {
-	return r.every(func(level *Rules) bool { return level.unixWaived || level.contains(owner) || level.grants(name) })
+	return r.every(func(level *Rules) bool { return level.unixWaived || level.contains(owner) || level.GrantsSocket(name) })
 }
 
 func (r *Rules) connectUnix(c beneath.Caller, s *sock, to address) filter.Reply {

@@ -89,14 +89,6 @@ func (v *vault) redeem(c *filter.Call) bool {
 	return h != nil && h.fd < 0 && v.drop(ino)
 }
 
-// isTCP reports whether the call's socket is a TCP one. If we do not hold it, we
-// let it go because it had connected.
-func isTCP(c *filter.Call) bool {
-	var protocol [16]byte
-	n, _ := unix.Getxattr(c.Proc("fd/"+strconv.Itoa(c.Int(0))), "system.sockprotoname", protocol[:])
-	return n >= 3 && string(protocol[:3]) == "TCP"
-}
-
 func (v *vault) empty() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -95,12 +95,12 @@ func (b *builder) checkLinks() error {
 				continue
 			}
 			where := "out of the writable " + Quote(root)
-			if within(c.path, root) {
+			if Within(c.path, root) {
 				if c.access == Tmpfs {
 					continue
 				}
 				guard := protected[c.access].deepest(c.path)
-				if guard == nil || guard.Origin != User || !within(guard.Path, root) || !restricts(guard.Access, c.access) {
+				if guard == nil || guard.Origin != User || !Within(guard.Path, root) || !restricts(guard.Access, c.access) {
 					continue
 				}
 				where = "into the protected " + Quote(guard.Path)

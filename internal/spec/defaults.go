@@ -66,7 +66,7 @@ func (b *builder) grantRunDefaults() {
 	what := b.tooWide(b.Dir)
 	if what == "" {
 		b.grantDefault(b.Dir, Write)
-	} else if !slices.ContainsFunc(b.Grants, func(g Grant) bool { return g.Origin != System && within(b.Dir, g.Path) }) {
+	} else if !slices.ContainsFunc(b.Grants, func(g Grant) bool { return g.Origin != System && Within(b.Dir, g.Path) }) {
 		flag := "--rw ."
 		if b.Dir != b.caller.Dir {
 			flag = "--rw " + Quote(b.Dir)
@@ -90,7 +90,7 @@ func (b *builder) tooWide(dir string) string {
 	switch home := b.paths.canonical(b.caller.Getenv("HOME")); {
 	case home == dir:
 		return "your home directory"
-	case within(home, dir):
+	case Within(home, dir):
 		return "above your home directory"
 	}
 	return ""

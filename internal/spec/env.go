@@ -84,8 +84,8 @@ func (e Env) Pin(caller []string) Env {
 	return e
 }
 
-// lookup returns the value that the command will see.
-func (e Env) lookup(name string, c Caller) (string, bool) {
+// Lookup returns a variable's value, and whether the command will see it.
+func (e Env) Lookup(name string, c Caller) (string, bool) {
 	for _, v := range slices.Backward(e.Vars) {
 		if v.Name != name {
 			continue

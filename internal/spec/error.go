@@ -1,5 +1,7 @@
 package spec
 
+import "errors"
+
 // Problem is an error that the user can do something about.
 type Problem struct {
 	Cause  string // the item and what is wrong with it
@@ -17,3 +19,11 @@ const (
 )
 
 func (p *Problem) Error() string { return p.Cause }
+
+// RemedyOf is the remedy of the Problem in err, or "".
+func RemedyOf(err error) string {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p.Remedy
+	}
+	return ""
+}

@@ -84,12 +84,12 @@ func TestSystemDefaults(t *testing.T) {
 func kernelAccess(files Files, file string) (access Access) {
 	seen := Write
 	for _, m := range files.Mounts {
-		if within(file, m.Path) {
+		if Within(file, m.Path) {
 			seen = m.Access
 		}
 	}
 	for _, r := range files.Rules {
-		if within(file, r.Path) && r.Access != List {
+		if Within(file, r.Path) && r.Access != List {
 			access = max(access, r.Access)
 		}
 	}
@@ -119,7 +119,7 @@ func TestFilesGiveTheDeepestRule(t *testing.T) {
 			file := join(f.root, dir+"/file")
 			var want Grant
 			for _, g := range s.Grants {
-				if within(file, g.Path) && len(g.Path) >= len(want.Path) {
+				if Within(file, g.Path) && len(g.Path) >= len(want.Path) {
 					want = g
 				}
 			}

@@ -62,7 +62,7 @@ func (b *builder) linkedRepository(root, dotGit string) repository {
 		return b.paths.canonical(join(from, pointer))
 	}
 	dir := pointee(root, strings.TrimPrefix(readRegular(dotGit), "gitdir: "))
-	if dir == "" || within(dir, root) || within(root, dir) {
+	if dir == "" || Within(dir, root) || Within(root, dir) {
 		return repository{root: root}
 	}
 	common := parent(parent(dir))
@@ -105,7 +105,7 @@ func (b *builder) gitIdentity(repo repository, key string) (value string) {
 			case s.Name == "include.path":
 				read(locate(s.Value))
 			case conditional:
-				if dir := b.paths.canonical(locate(strings.TrimSuffix(condition, "**"))); dir != "" && within(repo.dir, dir) {
+				if dir := b.paths.canonical(locate(strings.TrimSuffix(condition, "**"))); dir != "" && Within(repo.dir, dir) {
 					read(locate(s.Value))
 				}
 			}

@@ -196,7 +196,7 @@ func (b *builder) pathValue(s setting) (name string, err error) {
 func (s *Spec) Prepare() error {
 	dirs := []string{s.Home, s.Cache}
 	for _, g := range s.Grants {
-		if s.Cache != "" && g.Access == Write && within(g.Path, s.Cache) {
+		if s.Cache != "" && g.Access == Write && Within(g.Path, s.Cache) {
 			if _, err := os.Lstat(g.Path); err != nil {
 				dirs = append(dirs, g.Path)
 			}

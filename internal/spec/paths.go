@@ -142,8 +142,8 @@ func parent(name string) string {
 	return "/"
 }
 
-// within says whether a canonical path is dir or lies beneath it.
-func within(name, dir string) bool {
+// Within says whether a canonical path is dir or lies beneath it.
+func Within(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

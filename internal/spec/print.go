@@ -102,7 +102,7 @@ func (s *Spec) TOMLValue(kind Kind, value string) string {
 	case KindNumber:
 		return formatDecimal(decimal(strings.TrimPrefix(value, "+")))
 	case KindPath, KindSocket:
-		if s.Cache != "" && within(value, s.Cache) && s.Dir != value { // by name, because it may not exist yet
+		if s.Cache != "" && Within(value, s.Cache) && s.Dir != value { // by name, because it may not exist yet
 			return tomlString("${" + cacheVar + "}" + literal(value[len(s.Cache):]))
 		}
 		return QuotePath(value)

@@ -45,7 +45,7 @@ env-try = ["C=$UNSET"]`)
 		t.Errorf("ro is %s", got)
 	}
 	for name, want := range map[string]string{"A": "$ODD ~ 5$", "B": "<@/home/$d>", "C": ""} {
-		if got, _ := s.Env.lookup(name, f.caller); f.short(got) != want {
+		if got, _ := s.Env.Lookup(name, f.caller); f.short(got) != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}

@@ -64,7 +64,7 @@ func (b *builder) findDriver() error {
 }
 
 func (b *builder) searchPath() string {
-	if dirs, ok := b.Env.lookup("PATH", b.caller); ok {
+	if dirs, ok := b.Env.Lookup("PATH", b.caller); ok {
 		return dirs
 	}
 	return defaultPath
@@ -136,7 +136,7 @@ func (b *builder) grantProgram(file string, args []string, depth int, planted bo
 
 // hides says whether a --deny or a --tmpfs holds a canonical path.
 func (b *builder) hides(name string) bool {
-	return slices.ContainsFunc(b.Grants, func(g Grant) bool { return restricts(g.Access, List) && within(name, g.Path) })
+	return slices.ContainsFunc(b.Grants, func(g Grant) bool { return restricts(g.Access, List) && Within(name, g.Path) })
 }
 
 // isCompiled knows the start of an ELF file, and of a thin or a fat Mach-O one.

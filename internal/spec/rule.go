@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 // CarveOut returns the user's rule that takes a canonical path away: a deny, or
 // a read-only rule inside a writable grant or on the working directory dir.
 func (x *Index) CarveOut(canonicalPath, dir string) (rule Grant, found bool) {
@@ -26,5 +28,10 @@ func (x *Index) Lists(canonicalPath string) bool {
 	return n != nil && n.effective != Deny
 }
 
-// Within says whether a canonical path is dir or lies beneath it.
-func Within(name, dir string) bool { return within(name, dir) }
+// SharesNetwork says whether the spec leaves the IP network alone.
+func (s *Spec) SharesNetwork() bool { return s.Network.Share || s.Waived&GuaranteeNetwork != 0 }
+
+// GrantsSocket says whether --unix names a socket, or a directory above it.
+func (n Network) GrantsSocket(name string) bool {
+	return slices.ContainsFunc(n.Unix, func(granted string) bool { return name == granted || granted[0] == '/' && Within(name, granted) })
+}

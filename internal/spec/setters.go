@@ -47,7 +47,7 @@ func (b *builder) addGrant(g Grant) error {
 	case found.descriptor && (err != nil || b.call != nil):
 		// A pipe needs no rule, and a joiner's descriptors are not ours to look at.
 		return nil
-	case missing && b.Cache != "" && within(found.path, b.Cache) && g.Access == Write:
+	case missing && b.Cache != "" && Within(found.path, b.Cache) && g.Access == Write:
 		// Prepare creates it.
 	case errors.Is(err, fs.ErrPermission) && g.Origin == User && g.Access != Write && canReopen(found.path):
 		// To skip it would let one run close a directory, and the next open it with no rule inside.

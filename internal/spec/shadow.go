@@ -17,7 +17,7 @@ func (b *builder) grantShadows() {
 	for _, name := range slices.Backward(b.searchDirs()) {
 		dir := &searched{name: name, access: b.accessSoFar(name)}
 		// A distribution's own links stay within the system's directories.
-		packaged := dir.access == Read && !strings.HasPrefix(name, "/usr/local/") && within(name, "/usr")
+		packaged := dir.access == Read && !strings.HasPrefix(name, "/usr/local/") && Within(name, "/usr")
 		switch {
 		case len(later) == 0 || packaged:
 		case dir.access == Deny && isShims(name): // many, and all the same few lines
@@ -76,7 +76,7 @@ func (b *builder) searchDirs() (dirs []string) {
 // accessSoFar is the most that any grant gives to a canonical path.
 func (b *builder) accessSoFar(name string) (most Access) {
 	for _, g := range b.Grants {
-		if g.Access > most && within(name, g.Path) {
+		if g.Access > most && Within(name, g.Path) {
 			most = g.Access
 		}
 	}

@@ -51,10 +51,10 @@ func (b *builder) checkShims() error {
 
 // rustupHome is where rustup will look inside, or "" if that is empty.
 func (b *builder) rustupHome() string {
-	if dir, ok := b.Env.lookup("RUSTUP_HOME", b.caller); ok {
+	if dir, ok := b.Env.Lookup("RUSTUP_HOME", b.caller); ok {
 		return b.paths.canonical(dir)
 	}
-	home, _ := b.Env.lookup("HOME", b.caller)
+	home, _ := b.Env.Lookup("HOME", b.caller)
 	if home = cmp.Or(home, b.Home); home == "" {
 		return ""
 	}
@@ -64,6 +64,6 @@ func (b *builder) rustupHome() string {
 // grantsAny says whether some of dir is granted, leaving aside what is in except.
 func (b *builder) grantsAny(dir, except string) bool {
 	return slices.ContainsFunc(b.Grants, func(g Grant) bool {
-		return g.Access != Deny && (within(dir, g.Path) || within(g.Path, dir) && (except == "" || !within(g.Path, except)))
+		return g.Access != Deny && (Within(dir, g.Path) || Within(g.Path, dir) && (except == "" || !Within(g.Path, except)))
 	})
 }

@@ -54,8 +54,8 @@ func TestGitIdentity(t *testing.T) {
 	f := newFixture(t, "proj/.git/", "home/work=[user]\nemail = work@example.com\n[include]\npath = work")
 	identity := func() string {
 		s := f.parse("-p git")
-		name, _ := s.Env.lookup("GIT_AUTHOR_NAME", f.caller)
-		email, _ := s.Env.lookup("GIT_COMMITTER_EMAIL", f.caller)
+		name, _ := s.Env.Lookup("GIT_AUTHOR_NAME", f.caller)
+		email, _ := s.Env.Lookup("GIT_COMMITTER_EMAIL", f.caller)
 		return name + "|" + email
 	}
 	const user = "home/.gitconfig=[User]\r\n\tName = \"A $B; \\\"C\\\"\" # comment\r\n\temail=me@example.com\n"
