@@ -7,11 +7,10 @@ import (
 	"slices"
 )
 
-// Files works out how Linux holds the grants, together with the launcher's
-// private directories. Rules names only the host's files: whoever mounts a
-// Tmpfs adds the rule for it.
-func (s *Spec) Files(private ...Grant) (Files, error) {
-	grants, waived := slices.Concat(s.Grants, private), s.Waived&GuaranteeCarveOuts != 0
+// Files works out how Linux holds the grants. Rules names only the host's
+// files: whoever mounts a Tmpfs adds the rule for it.
+func (s *Spec) Files() (Files, error) {
+	grants, waived := s.Grants, s.Waived&GuaranteeCarveOuts != 0
 	if !slices.ContainsFunc(grants, func(g Grant) bool {
 		return g.Access == Deny || g.Access == Tmpfs || g.Origin == User && g.Access != Write
 	}) {

@@ -20,7 +20,8 @@ func (f *fixture) show(grants []Grant) (shown []string) {
 
 func (f *fixture) files(s *Spec, private ...Grant) Files {
 	f.Helper()
-	files, err := s.Files(private...)
+	s.Grants = append(s.Grants, private...)
+	files, err := s.Files()
 	if err != nil {
 		f.Fatal(err)
 	}
