@@ -84,7 +84,7 @@ func (e Env) Pin(caller []string) Env {
 	return e
 }
 
-// Lookup returns a variable's value, and whether the command will see it.
+// Lookup returns the value that the command will see, if it will see one.
 func (e Env) Lookup(name string, c Caller) (string, bool) {
 	for _, v := range slices.Backward(e.Vars) {
 		if v.Name != name {
@@ -94,8 +94,10 @@ func (e Env) Lookup(name string, c Caller) (string, bool) {
 			return value, ok
 		}
 	}
-	value, ok := c.lookup(name)
-	return value, ok && e.Keeps(name)
+	if !e.Keeps(name) {
+		return "", false
+	}
+	return c.lookup(name)
 }
 
 // Variables is an environment by name.

@@ -54,7 +54,11 @@ func (b *builder) rustupHome() string {
 	if dir, ok := b.Env.Lookup("RUSTUP_HOME", b.caller); ok {
 		return b.paths.canonical(dir)
 	}
-	home, _ := b.Env.Lookup("HOME", b.caller)
+	env := b.Env
+	if b.Home != "" || !b.Exec && !b.NoPrivateDirs { // either replaces an inherited HOME
+		env.Inherit = false
+	}
+	home, _ := env.Lookup("HOME", b.caller)
 	if home = cmp.Or(home, b.Home); home == "" {
 		return ""
 	}

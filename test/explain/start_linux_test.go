@@ -44,6 +44,12 @@ func TestShimSaysWhatItLacks(t *testing.T) {
 		flags := "--ro " + b.Home + "/.rustup -e RUSTUP_HOME=" + b.Home + "/.rustup"
 		b.Sh(`gosandbox run ~/bin/cargo`).Want(126, "", "add -p rust, or "+flags)
 		b.Sh(`gosandbox run `+flags+` ~/bin/cargo`).Want(0, "default\n")
+		b.Sh(`gosandbox run --ro ~/.rustup ~/bin/cargo`).Want(126, "", "add -p rust, or "+flags)
+		b.Sh(`gosandbox run --ro ~/.rustup --inherit-env ~/bin/cargo`).Want(126, "", "add -p rust, or "+flags)
+		b.Sh(`gosandbox run --ro ~/.rustup --inherit-env --exec ~/bin/cargo`).Want(0, "default\n")
+		b.Sh(`gosandbox run --ro ~/.rustup -e HOME ~/bin/cargo`).Want(0, "default\n")
+		b.Write("kept/.rustup/settings.toml", "own\n")
+		b.Sh(`gosandbox run --home kept ~/bin/cargo`).Want(0, "own\n")
 		b.Sh(`gosandbox learn -o p.toml ~/bin/cargo 2>/dev/null && gosandbox run -p p.toml ~/bin/cargo`).Want(0, "default\ndefault\n")
 	})
 }
