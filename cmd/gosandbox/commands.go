@@ -25,9 +25,9 @@ gosandbox run --deny .env --memory 512M --timeout 5m -- ./build.sh`, run},
 gosandbox call-hold -- mdbook build`, hold},
 		{"call-join", spec.ModeJoin, "[--call HANDLE] [flags] [--] COMMAND [ARG...]", "Run a command as a member of a call", `
 gosandbox call-join -- python3 preprocess.py`, join},
-		{"egress-broker", spec.ModeBroker, "--socket PATH [--allow DEST] [--block DEST] [--log FILE]", "Make the connections of many runs", `
+		{"egress-broker", spec.ModeBroker, "--socket PATH [flags]", "Make the connections of many runs", `
 gosandbox egress-broker --socket /run/user/1000/egress --allow '*.example.com'`, broker},
-		{"probe", spec.ModeProbe, "[--json] [--self-test] [flags]", "Say how this host holds each guarantee", `
+		{"probe", spec.ModeProbe, "[--json] [--self-test | flags]", "Say how this host holds each guarantee", `
 gosandbox probe
 gosandbox probe --json --deny .env --memory 1G`, probeHost},
 		{"learn", spec.ModeLearn, "[flags] -o FILE [--] COMMAND [ARG...]", "Run a trusted command unconfined, and write a profile of what it used", `

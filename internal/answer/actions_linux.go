@@ -25,7 +25,7 @@ func Actions(h *probe.Host, s *spec.Spec, devices bool) *filter.Actions {
 	}
 	const allow, trap = filter.Allow, filter.Trap
 	forbidden, denied, unknownIoctl := filter.Refuse(unix.EPERM), filter.Refuse(unix.EACCES), filter.Refuse(unix.ENOTTY)
-	shared, perf := s.SharesNetwork(), s.Permits&spec.PermitPerf != 0
+	shared, perf := s.Network.Share, s.Permits&spec.PermitPerf != 0
 	return &filter.Actions{
 		filter.Unknown:   filter.Refuse(unix.ENOSYS),
 		filter.Ordinary:  allow,
@@ -80,7 +80,7 @@ func Nested(a *filter.Actions) *filter.Actions {
 // would judge is refused, unless the kernel judges it too or it is waived.
 func Unsupervised(a *filter.Actions, h *probe.Host, s *spec.Spec) []filter.Exception {
 	waived := func(g spec.Guarantee) bool { return s.Waived&g != 0 }
-	shared, brokered := s.SharesNetwork(), s.Network.Broker != ""
+	shared, brokered := s.Network.Share, s.Network.Broker != ""
 	kernelJudges := h.Has(probe.NamedSockets) || waived(spec.GuaranteeSockets) && (shared || h.Has(probe.TCP))
 	if filter.Enclosed() {
 		// An outer supervisor would make our connects, by its own rules alone.

@@ -27,7 +27,7 @@ func Adopt(listener int, policy []byte, gate egress.Gate) {
 		return
 	}
 	// Whatever the client says, the broker's rules apply.
-	s.Network.Share, s.Waived = false, s.Waived&^spec.GuaranteeNetwork
+	s.Network.Share = false
 	host := probe.Look()
 	var callers callers
 	rules := socket.New(host, &s, gate, callers.list)

@@ -100,7 +100,7 @@ func (r *Ruleset) Devices() bool { return r.own.devices || r.helper.devices }
 // get no rule: the supervisor makes each connection.
 func handledRights(h *probe.Host, s *spec.Spec) (r probe.Rights) {
 	r.Add(h, probe.Files, probe.Truncation, probe.DeviceIoctls)
-	if !s.SharesNetwork() {
+	if !s.Network.Share {
 		r.Add(h, probe.TCP, probe.UDP)
 	}
 	if s.Waived&spec.GuaranteeSockets == 0 {

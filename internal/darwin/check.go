@@ -30,9 +30,9 @@ func Check(s *spec.Spec) error {
 		{s.Permits&spec.PermitPerf != 0, "--permit perf", "there is no perf_event_open", drop},
 		// A member has it unasked, and is told apart by its NamesOnly.
 		{s.LockGroup && !s.Network.NamesOnly, "--lock-group", "Seatbelt cannot keep a process in its group", drop},
-		{l.Cgroup != "", "--cgroup", noCgroups, watched},
-		{l.CPUs != 0, "--cpus", noCgroups, watched},
-		{l.MemoryBy == spec.ByCgroup, "--memory-by cgroup", noCgroups, watched},
+		{l.Cgroup != "" && !l.Optional, "--cgroup", noCgroups, watched},
+		{l.CPUs != 0 && !l.Optional, "--cpus", noCgroups, watched},
+		{l.MemoryBy == spec.ByCgroup && !l.Optional, "--memory-by cgroup", noCgroups, watched},
 		{l.MemoryBy == spec.ByRlimit, "--memory-by rlimit", "every process starts with a vast address space", watched},
 	} {
 		if r.asked {
@@ -44,7 +44,7 @@ func Check(s *spec.Spec) error {
 			return err
 		}
 	}
-	if s.SharesNetwork() {
+	if s.Network.Share {
 		return nil
 	}
 	return checkNetwork(s.Network)

@@ -9,7 +9,7 @@ import (
 
 // Proxied reports whether a run's connections go through the loopback proxy.
 func Proxied(s *spec.Spec) bool {
-	return !s.SharesNetwork() && (len(s.Network.Allow) > 0 || s.Network.Broker != "")
+	return !s.Network.Share && (len(s.Network.Allow) > 0 || s.Network.Broker != "")
 }
 
 // sockets opens UNIX sockets by path, as Seatbelt cannot ask who bound one.
@@ -32,14 +32,14 @@ func (w *writer) sockets(s *spec.Spec, r Run) {
 		if service, abstract := strings.CutPrefix(name, "@"); abstract {
 			w.line("(allow mach-lookup (global-name " + w.param(service) + "))")
 		} else {
-			connect("(literal " + w.param(kernelSpelling(name)) + ")")
+			connect("(subpath " + w.param(kernelSpelling(name)) + ")")
 		}
 	}
 }
 
 // network can name a port, but no host other than this one.
 func (w *writer) network(s *spec.Spec, r Run) {
-	if s.SharesNetwork() {
+	if s.Network.Share {
 		w.table(sharedNetwork)
 		return
 	}

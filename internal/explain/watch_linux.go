@@ -44,7 +44,7 @@ type Watcher struct {
 // NewWatcher prepares to watch a command that runs under policy and gets fds.
 func NewWatcher(policy *spec.Spec, fds []spec.PassFD) *Watcher {
 	w := &Watcher{policy: policy, index: policy.Index(), streams: map[beneath.ID]openFor{}, own: map[string]bool{}, ports: map[uint16]port{}}
-	w.shared = policy.SharesNetwork()
+	w.shared = policy.Network.Share
 	w.gate = egress.New(spec.Network{Share: w.shared, Allow: policy.Network.Allow, Block: policy.Network.Block})
 	for _, g := range policy.Grants {
 		w.masks = w.masks || g.Access == spec.Deny

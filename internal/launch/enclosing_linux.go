@@ -11,8 +11,8 @@ import (
 // fitEnclosing refuses what cannot be had inside a run.
 func (c *call) fitEnclosing() error {
 	outer := c.enclosing
-	brokered := c.Spec.Network.Broker == outer.Spec.Network.Broker && !outer.Spec.SharesNetwork()
-	if c.Spec.Network.Broker != "" && !brokered && !c.Spec.SharesNetwork() {
+	brokered := c.Spec.Network.Broker == outer.Spec.Network.Broker && !outer.Spec.Network.Share
+	if c.Spec.Network.Broker != "" && !brokered && !c.Spec.Network.Share {
 		return &spec.Problem{Cause: "--broker cannot be used inside a sandbox", Remedy: "give it to the outer run"}
 	}
 	if m, found := c.unheldMount(); found {

@@ -72,10 +72,24 @@ func unsupervised(r Request) (c *call, child *confine.Child, err error) {
 			Remedy: "leave out --exec",
 		}
 	}
-	if len(r.Spec.Network.Unix) > 0 && actions[filter.Address].Errno() != 0 {
-		return nil, nil, &spec.Problem{Cause: "--unix needs a supervisor inside a sandbox, and below Landlock ABI 9", Remedy: "leave out --exec"}
+	return c, child, checkSockets(r.Spec, actions[filter.Address])
+}
+
+// checkSockets refuses a --unix that nobody would honour, given what a connect gets.
+func checkSockets(s *spec.Spec, connect filter.Action) error {
+	for _, name := range s.Network.Unix {
+		var cause string
+		switch {
+		case connect.Errno() != 0:
+			cause = "--unix needs a supervisor inside a sandbox, and below Landlock ABI 9"
+		case connect == filter.Allow && name[0] == '@' && s.Waived&spec.GuaranteeSockets == 0:
+			cause = "--unix " + spec.Quote(name) + " needs a supervisor, as Landlock cannot tell abstract sockets apart"
+		default:
+			continue
+		}
+		return &spec.Problem{Cause: cause, Remedy: "leave out --exec"}
 	}
-	return c, child, nil
+	return nil
 }
 
 // Adopt is how a broker answers the socket calls of a run under --exec.

@@ -71,11 +71,13 @@ func newPlan(l spec.Limits, inPlace bool, tryCgroup func(spec.Limits) (string, e
 	if !unlimited(p.held) {
 		dir, err := tryCgroup(p.held)
 		if err != nil {
-			if refusal := needsCgroup(l, inPlace, err); refusal != nil {
+			if refusal := needsCgroup(l, inPlace, err); refusal != nil && !l.Optional {
 				return plan{}, refusal
 			}
-			p.held, p.watched = spec.Limits{}, l
-			p.choice.Detail = "no cgroup: " + err.Error()
+			p.held, p.watched = spec.Limits{}, spec.Limits{Memory: l.Memory, Pids: l.Pids, CPUTime: l.CPUTime}
+			if p.choice.Detail = "no cgroup: " + err.Error(); unlimited(p.watched) {
+				return p, nil
+			}
 		} else if unlimited(p.watched) {
 			p.choice = Choice{By: spec.ByCgroup, Detail: fmt.Sprintf("under %q", dir)}
 			return p, nil
@@ -111,5 +113,5 @@ func needsCgroup(l spec.Limits, inPlace bool, lack error) error {
 	default:
 		return nil
 	}
-	return &spec.Problem{Cause: fmt.Sprintf("%s needs a delegated cgroup: %v", flag, lack), Remedy: CgroupRemedy}
+	return &spec.Problem{Cause: fmt.Sprintf("%s needs a delegated cgroup: %v", flag, lack), Remedy: CgroupRemedy + "\nor add --waive limits, to run without what needs one"}
 }

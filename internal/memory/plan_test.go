@@ -11,6 +11,17 @@ import (
 	"gosandbox/internal/spec"
 )
 
+func TestWaiverDropsOnlyWhatNeedsACgroup(t *testing.T) {
+	lacking := func(spec.Limits) (string, error) { return "", errors.New("no luck") }
+	p, err := newPlan(spec.Limits{CPUs: 1, Memory: 2, MemoryBy: spec.ByCgroup, Optional: true}, false, lacking)
+	if err != nil || p.choice.By != spec.ByWatch || p.watched != (spec.Limits{Memory: 2}) {
+		t.Errorf("%+v, %v", p, err)
+	}
+	if p, err = newPlan(spec.Limits{CPUs: 1, Optional: true}, false, lacking); err != nil || p.choice.Mechanism() != "none" {
+		t.Errorf("%+v, %v", p, err)
+	}
+}
+
 func TestPlan(t *testing.T) {
 	type limits = spec.Limits
 	for _, c := range []struct {

@@ -83,13 +83,13 @@ func (r *Rules) Nest(s *spec.Spec) *Rules {
 
 func (r *Rules) init(s *spec.Spec) {
 	r.Network, r.relayed = s.Network, Relayed(s)
-	r.ipWaived, r.unixWaived = s.SharesNetwork(), s.Waived&spec.GuaranteeSockets != 0
+	r.ipWaived, r.unixWaived = s.Network.Share, s.Waived&spec.GuaranteeSockets != 0
 	r.ipOpen, r.unixOpen = r.ipOpen && r.ipWaived, r.unixOpen && r.unixWaived
 }
 
 // Relayed reports whether a spec has a use for UDP, if only for names.
 func Relayed(s *spec.Spec) bool {
-	return !s.SharesNetwork() && (s.Explain || s.Network.Broker != "" ||
+	return !s.Network.Share && (s.Explain || s.Network.Broker != "" ||
 		slices.ContainsFunc(s.Network.Allow, func(d spec.Dest) bool { return d.Proto&spec.UDP != 0 || !d.Net.IsValid() }))
 }
 

@@ -34,9 +34,13 @@ func (s *Spec) checkConflicts() error {
 		{n.Share && len(n.Block) > 0, "--block"},
 		{n.Share && n.Broker != "", "--broker"},
 	}
+	opener := "--share-net"
+	if s.Waived&GuaranteeNetwork != 0 {
+		opener = "--waive network"
+	}
 	for _, c := range conflicts {
 		if c.found {
-			return &Problem{Cause: "--share-net opens the whole network, so " + c.flag + " would do nothing", Remedy: "drop one of the two"}
+			return &Problem{Cause: opener + " opens the whole network, so " + c.flag + " would do nothing", Remedy: "drop one of the two"}
 		}
 	}
 	if flag := s.supervisedFlag(); s.Exec && flag != "" {

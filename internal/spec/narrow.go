@@ -82,7 +82,7 @@ func (s *Spec) member(c Caller) *builder {
 			Allow: slices.Clip(n.Allow), Block: slices.Clip(n.Block), Listen: slices.Clip(n.Listen), Unix: slices.Clip(n.Unix),
 		},
 		Env:          Env{s.Env.Inherit, s.Env.Clear, slices.Clip(s.Env.Vars)},
-		Limits:       Limits{MaxFileSize: s.Limits.MaxFileSize},
+		Limits:       Limits{MaxFileSize: s.Limits.MaxFileSize, Optional: s.Limits.Optional},
 		DenySyscalls: slices.Clip(s.DenySyscalls),
 		Permits:      s.Permits,
 		Waived:       s.Waived,

@@ -55,14 +55,16 @@ func TestNarrowRefusesMore(t *testing.T) {
 
 func TestNarrowSharedNetwork(t *testing.T) {
 	f := newFixture(t)
-	call := f.parse("--share-net")
-	for flags, share := range map[string]bool{"": true, "--block *": false, "--allow a.test": false} {
-		if m, err := call.Narrow(f.args(flags+" true"), f.caller); err != nil || m.Network.Share != share {
-			t.Errorf("%s: %+v, %v", flags, m, err)
+	for _, open := range []string{"--share-net", "--waive network --allow b.test"} {
+		call := f.parse(open)
+		for flags, share := range map[string]bool{"": true, "--block *": false, "--allow a.test": false} {
+			if m, err := call.Narrow(f.args(flags+" true"), f.caller); err != nil || m.Network.Share != share {
+				t.Errorf("%s, then %s: %+v, %v", open, flags, m, err)
+			}
 		}
+		_, err := call.Narrow(f.args("--block a.test true"), f.caller)
+		f.refused("one block", err, "--block would do nothing")
 	}
-	_, err := call.Narrow(f.args("--block a.test true"), f.caller)
-	f.refused("one block", err, "--block would do nothing")
 }
 
 func TestJoinHandle(t *testing.T) {

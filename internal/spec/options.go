@@ -107,7 +107,7 @@ var options = []Option{
 	},
 	{
 		Name: "unix", Value: "PATH", Kind: KindSocket, List: true, Topic: topicNetwork, places: inPolicy,
-		Help: "may connect to this UNIX socket; @NAME is an abstract one",
+		Help: "may connect to this UNIX socket, or to those in this directory; @NAME is an abstract one",
 		set:  func(b *builder, v string) error { return add(&b.Network.Unix, v, b.socket) },
 		get:  func(s *Spec) []string { return s.Network.Unix },
 	},
@@ -244,7 +244,7 @@ var options = []Option{
 	},
 	{
 		Name: "waive", Value: "NAME", Kind: KindText, List: true, Choices: waivableNames, Topic: topicProcesses, places: inPolicy,
-		Help: "run without this guarantee; probe lists them",
+		Help: "run without this guarantee",
 		set:  (*builder).waive,
 		get:  func(s *Spec) []string { return bitNames(uint8(s.Waived), guaranteeNames()) },
 	},

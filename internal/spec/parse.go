@@ -70,6 +70,10 @@ func (b *builder) finish(mode Mode, narrow []setting) error {
 	if b.Exec {
 		b.Waived |= GuaranteeTeardown
 	}
+	if b.Waived&GuaranteeNetwork != 0 {
+		b.Network.Share, b.Network.Allow = true, nil
+	}
+	b.Limits.Optional = b.Waived&GuaranteeLimits != 0
 	if err := b.checkConflicts(); err != nil {
 		return err
 	}

@@ -28,9 +28,6 @@ func (x *Index) Lists(canonicalPath string) bool {
 	return n != nil && n.effective != Deny
 }
 
-// SharesNetwork says whether the spec leaves the IP network alone.
-func (s *Spec) SharesNetwork() bool { return s.Network.Share || s.Waived&GuaranteeNetwork != 0 }
-
 // GrantsSocket says whether --unix names a socket, or a directory above it.
 func (n Network) GrantsSocket(name string) bool {
 	return slices.ContainsFunc(n.Unix, func(granted string) bool { return name == granted || granted[0] == '/' && Within(name, granted) })

@@ -139,6 +139,7 @@ type Limits struct {
 	MaxFileSize int64 // bytes
 	MemoryBy    MemoryBy
 	Cgroup      string
+	Optional    bool // those that this host cannot hold are left out, not refused
 }
 
 // MemoryBy is the mechanism that bounds memory.

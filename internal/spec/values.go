@@ -56,7 +56,7 @@ func parseDuration(text string) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(withUnit)
 	if err != nil || d <= 0 {
-		return 0, &Problem{Cause: Quote(text) + " is not a duration", Remedy: "give a positive duration such as 500ms, 30s or 1h30m"}
+		return 0, &Problem{Cause: Quote(text) + " is not a positive duration", Remedy: "give one such as 500ms, 30s or 1h30m"}
 	}
 	return d, nil
 }
