@@ -76,7 +76,7 @@ func (c *Child) Start() (Started, error) {
 	var l steps
 	mask := new(unix.Sigset_t)
 	listener := c.plan(&l, mask)
-	pid, err := l.run(unix.CLONE_VM|unix.CLONE_VFORK|unix.CLONE_FILES|uintptr(unix.SIGCHLD), mask)
+	pid, err := l.fork(unix.SIGCHLD, mask)
 	started := Started{Pid: pid, Listener: -1, Root: -1}
 	if c.Sandbox == nil {
 		return started, err
@@ -97,13 +97,14 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 	runtime.LockOSThread() // for good
 	var l steps
 	mask := new(unix.Sigset_t)
+	l.maskSignals(&allSignals, mask)
 	listener := c.plan(&l, mask)
 	if c.Sandbox.Listen {
 		listeners, done := make(chan int), make(chan error)
 		go func() { done <- handOver(<-listeners) }()
 		rest := listener.next
 		listener.next = nil
-		if _, err := l.run(0, mask); err != nil {
+		if err := l.run(); err != nil {
 			return err
 		}
 		listeners <- listener.result
@@ -112,8 +113,7 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 		}
 		l.first = rest
 	}
-	_, err := l.run(0, mask)
-	return err
+	return l.run()
 }
 
 func (c *Child) enterDir(l *steps) {

@@ -56,5 +56,5 @@ func (g Group) enter(l *steps) {
 func Anchor(arm []int) (pid int, err error) {
 	var l steps
 	Group{Lead: true, Arm: arm}.enter(&l)
-	return l.run(unix.CLONE_VM|unix.CLONE_VFORK|unix.CLONE_FILES, new(unix.Sigset_t))
+	return l.fork(0, new(unix.Sigset_t))
 }

@@ -113,7 +113,7 @@ func (in Inheritance) restore(l *steps, mask *unix.Sigset_t) {
 	for _, sig := range terminalStops {
 		dispose(l, sig, true)
 	}
-	l.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), 0, sigsetSize)
+	l.maskSignals(mask, nil)
 	for _, sig := range terminalStops {
 		dispose(l, sig, in.Ignores(sig))
 	}

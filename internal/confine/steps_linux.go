@@ -18,6 +18,7 @@ type step struct {
 	optional bool
 	feeds    *feed
 	next     *step
+	child    *step // of a clone: what the new process runs, before it exits
 
 	name string
 	item string
@@ -29,10 +30,9 @@ type feed struct {
 	next *feed
 }
 
-// runSteps runs a list up to its first failure. With clone flags it does so in
-// a new process, which then exits, and returns that one's id or a negative
-// errno. The child shares our memory and never touches the stack.
-func runSteps(first *step, cloneFlags uintptr) int
+// runSteps runs a list up to its first failure. A child shares our memory, and
+// never touches the stack.
+func runSteps(first *step)
 
 // steps builds a list.
 type steps struct {
@@ -95,28 +95,49 @@ func (l *steps) texts(all []string) uintptr {
 	return pointer(l, &vector[0])
 }
 
-// run runs the list, with signals blocked on this thread so that the runtime's
-// handlers never run in the child. It stores the thread's mask in *mask first.
-func (l *steps) run(cloneFlags uintptr, mask *unix.Sigset_t) (pid int, err error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	all := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, mask); err != nil {
-		return 0, &StepError{Step: "block signals", Errno: err.(unix.Errno)}
+// maskSignals sets the thread's mask, and stores what it was unless old is nil.
+func (l *steps) maskSignals(mask, old *unix.Sigset_t) *step {
+	return l.add("mask signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), pointer(l, old), sigsetSize)
+}
+
+var allSignals = unix.Sigset_t{Val: [16]uint64{^uint64(0)}}
+
+// fork runs the list in a child, and returns once that has reached its exec or
+// has exited. Signals are blocked meanwhile, so that none of our handlers runs in
+// the child; *mask is what was blocked before.
+func (l *steps) fork(exitSignal unix.Signal, mask *unix.Sigset_t) (pid int, err error) {
+	own := steps{spare: l.spare}
+	own.maskSignals(&allSignals, mask)
+	clone := own.add("fork", unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_VFORK|unix.CLONE_FILES|uintptr(exitSignal))
+	clone.child, clone.optional = l.first, true // the mask comes back either way
+	own.maskSignals(mask, nil)
+	if err := own.run(); err != nil {
+		return 0, err
 	}
-	pid = runSteps(l.first, cloneFlags)
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, mask, nil)
-	runtime.KeepAlive(l)
-	if pid < 0 {
-		return 0, &StepError{Step: "fork", Errno: unix.Errno(-pid)}
+	if clone.result < 0 {
+		return 0, clone.failure()
 	}
+	return clone.result, l.failure()
+}
+
+// run runs the list on this thread.
+func (l *steps) run() error {
+	runSteps(l.first)
+	return l.failure()
+}
+
+// failure is that of the step which ended the list, once that has run.
+func (l *steps) failure() error {
+	defer runtime.KeepAlive(l)
 	for s := l.first; s != nil; s = s.next {
 		if s.result < 0 && !s.optional {
-			return pid, &StepError{s.name, s.item, unix.Errno(-s.result)}
+			return s.failure()
 		}
 	}
-	return pid, nil
+	return nil
 }
+
+func (s *step) failure() error { return &StepError{s.name, s.item, unix.Errno(-s.result)} }
 
 // StepError says which step between fork and exec failed.
 type StepError struct {

@@ -1,21 +1,12 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-#define SYS_clone 56
 #define SYS_exit_group 231
 
-// func runSteps(first *step, cloneFlags uintptr) int
-TEXT ·runSteps(SB), NOSPLIT|NOFRAME, $0-24
-	MOVQ  first+0(FP), BX
-	MOVQ  cloneFlags+8(FP), R12
-	TESTQ R12, R12
-	JZ    next
-	MOVQ  R12, DI
-	XORL  SI, SI
-	MOVL  $SYS_clone, AX
-	SYSCALL
-	TESTQ AX, AX
-	JNZ   done
+// func runSteps(first *step)
+TEXT ·runSteps(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ first+0(FP), BX
+	XORL R12, R12        // not zero in a child
 
 next:
 	TESTQ BX, BX
@@ -28,6 +19,15 @@ next:
 	MOVQ  (step_args+32)(BX), R8
 	MOVQ  (step_args+40)(BX), R9
 	SYSCALL
+	TESTQ AX, AX
+	JNZ   returned
+	CMPQ  step_child(BX), $0
+	JEQ   returned
+	MOVQ  step_child(BX), BX
+	INCL  R12
+	JMP   next
+
+returned:
 	MOVQ  AX, step_result(BX)
 	TESTQ AX, AX
 	JNS   passed
@@ -47,7 +47,6 @@ feed:
 	JMP   feed
 
 end:
-	XORL  AX, AX
 	TESTQ R12, R12
 	JZ    done
 	MOVL  $125, DI
@@ -56,5 +55,4 @@ end:
 	UD2                       // the exit was filtered; never return on a shared stack
 
 done:
-	MOVQ AX, ret+16(FP)
 	RET

@@ -1,19 +1,12 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-#define SYS_clone 220
 #define SYS_exit_group 94
 
-// func runSteps(first *step, cloneFlags uintptr) int
-TEXT ·runSteps(SB), NOSPLIT|NOFRAME, $0-24
+// func runSteps(first *step)
+TEXT ·runSteps(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD first+0(FP), R9
-	MOVD cloneFlags+8(FP), R10
-	CBZ  R10, next
-	MOVD R10, R0
-	MOVD ZR, R1
-	MOVD $SYS_clone, R8
-	SVC
-	CBNZ R0, done
+	MOVD ZR, R10         // not zero in a child
 
 next:
 	CBZ   R9, end
@@ -22,6 +15,14 @@ next:
 	LDP   (step_args+16)(R9), (R2, R3)
 	LDP   (step_args+32)(R9), (R4, R5)
 	SVC
+	CBNZ  R0, returned
+	MOVD  step_child(R9), R1
+	CBZ   R1, returned
+	MOVD  R1, R9
+	MOVD  $1, R10
+	B     next
+
+returned:
 	MOVD  R0, step_result(R9)
 	TBZ   $63, R0, passed
 	MOVBU step_optional(R9), R1
@@ -39,7 +40,6 @@ feed:
 	B    feed
 
 end:
-	MOVD ZR, R0
 	CBZ  R10, done
 	MOVD $125, R0
 	MOVD $SYS_exit_group, R8
@@ -47,5 +47,4 @@ end:
 	UNDEF                    // the exit was filtered; never return on a shared stack
 
 done:
-	MOVD R0, ret+16(FP)
 	RET

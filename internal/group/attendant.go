@@ -1,8 +1,6 @@
 package group
 
 import (
-	"os"
-	"os/signal"
 	"sync"
 	"time"
 
@@ -22,7 +20,6 @@ type Job struct {
 // signals, lends it the terminal when it needs that, and stops when it does.
 // The job is in no group of our caller's, so each signal reaches it once.
 type Attendant struct {
-	signals  chan os.Signal
 	followed chan struct{}
 
 	mu        sync.Mutex
@@ -36,23 +33,17 @@ type Attendant struct {
 
 // Attend starts catching signals, which wait until there is a job.
 func Attend() *Attendant {
-	a := &Attendant{signals: make(chan os.Signal, 64), followed: make(chan struct{})}
-	// Each signal costs a hand-over between threads. These could end the job, or
-	// be lost on it, from its first instruction on.
-	signal.Notify(a.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
-	return a
+	// These could end the job, or be lost on it, from its first instruction on.
+	catch(unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
+	return &Attendant{followed: make(chan struct{})}
 }
 
 // Follow names the job.
 func (a *Attendant) Follow(job Job) {
-	signal.Notify(a.signals, unix.SIGWINCH, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
+	catch(unix.SIGWINCH, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
 	a.mu.Lock()
 	close(a.followed)
-	go func() {
-		for sig := range a.signals {
-			a.received(sig.(unix.Signal))
-		}
-	}()
+	go caught(a.received)
 	defer a.mu.Unlock()
 	a.job = job
 	// When we are the whole foreground job, nobody else can want the terminal.

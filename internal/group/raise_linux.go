@@ -6,14 +6,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// sigaction is the kernel's struct, which is alike on both architectures.
+type sigaction struct{ handler, flags, restorer, mask uintptr }
+
+// swapAction returns a signal's action, and replaces it unless next is nil.
+func swapAction(sig unix.Signal, next *sigaction) (old sigaction) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&old)), 8, 0, 0)
+	return old
+}
+
 // with runs f while sig has a bare disposition, which os/signal cannot restore.
 func with(sig unix.Signal, handler uintptr, f func()) {
-	action := [4]uintptr{handler}
-	swap := func() {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&action)), 8, 0, 0)
-	}
-	swap()
-	defer swap()
+	old := swapAction(sig, &sigaction{handler: handler})
+	defer swapAction(sig, &old)
 	f()
 }
 
