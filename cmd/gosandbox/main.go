@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/conform"
+	_ "gosandbox/internal/headroom" // for a quicker start
 	"gosandbox/internal/launch"
 	"gosandbox/internal/spec"
 )

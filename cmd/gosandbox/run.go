@@ -26,10 +26,11 @@ func join(args []string, c spec.Caller) (launch.Result, error) {
 
 // start resolves the arguments and launches them, unless it is a dry run.
 func start(mode spec.Mode, args []string, c spec.Caller, how func(launch.Request) (launch.Result, error)) (launch.Result, error) {
-	s, err := spec.Parse(mode, args, c)
+	r, err := launch.NewRequest(mode, args, c, say)
 	if err != nil {
 		return launch.Result{}, err
 	}
+	s := r.Spec
 	for _, note := range s.Notes {
 		say(note)
 	}
@@ -39,5 +40,5 @@ func start(mode spec.Mode, args []string, c spec.Caller, how func(launch.Request
 	if err := s.Prepare(); err != nil {
 		return launch.Result{}, err
 	}
-	return how(launch.Request{Spec: s, Caller: c, Say: say})
+	return how(r)
 }

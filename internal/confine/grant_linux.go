@@ -27,12 +27,8 @@ type granter struct {
 }
 
 func (g *granter) takeShare() {
-	for g.failure == nil {
-		i := g.next.Add(1) - 1
-		if i >= int64(len(g.rules)) {
-			return
-		}
-		g.failure = g.grant(g.rules[i], rightsOf[g.rules[i].Access])
+	for rule, found := g.take(g); found; rule, found = g.take(g) {
+		g.failure = g.grant(rule, rightsOf[rule.Access])
 	}
 }
 

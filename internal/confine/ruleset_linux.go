@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -42,33 +41,100 @@ var rightsOf = [...]uint64{
 // Its rules are the largest part of a launch. So another thread starts
 // on them at once, and we take our share when there is nothing else left to do.
 type Ruleset struct {
-	fd      int
-	handled uint64
+	fd     int
+	rights probe.Rights
+	begun  []spec.Grant // what BeginRuleset took on
 
-	rules       []spec.Grant
-	next        atomic.Int64 // the first of them that neither thread has looked at
+	mu          sync.Mutex
+	queued      []spec.Grant // that neither thread has looked at
+	helping     bool
 	own, helper granter
 	helped      sync.WaitGroup
 }
 
-// NewRuleset starts on the ruleset for a spec's rules.
-func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant) (*Ruleset, error) {
-	rights := handledRights(h, s)
-	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: rights.FS, HandledAccessNet: rights.Net, Scoped: rights.Scope}, 0)
-	if err != nil {
-		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", err)
+// BeginRuleset starts on the system's defaults, for a spec that is still being
+// resolved. It returns nil if it cannot, and leaves the error to NewRuleset.
+func BeginRuleset(h *probe.Host, s *spec.Spec) *Ruleset {
+	r, err := emptyRuleset(handledRights(h, s))
+	if err == nil {
+		r.begun = slices.DeleteFunc(slices.Clone(s.Grants), func(g spec.Grant) bool { return g.Origin != spec.System })
+		r.share(r.begun)
 	}
-	r := &Ruleset{fd: fd, handled: rights.FS, rules: rules}
-	r.own.Ruleset, r.helper.Ruleset = r, r
-	r.helped.Go(r.helper.takeShare)
+	return r
+}
+
+// NewRuleset starts on the ruleset for a spec's rules. It goes on with begun,
+// which may be nil, only if the spec has all that is in it.
+func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, begun *Ruleset) (r *Ruleset, err error) {
+	rights := handledRights(h, s)
+	if rest, fits := begun.lacks(rights, rules); fits {
+		r, rules = begun, rest
+	} else if r, err = emptyRuleset(rights); err != nil {
+		return nil, err
+	} else if begun != nil {
+		begun.Close()
+		begun.Unpin()
+	}
+	r.share(rules)
 	for _, path := range s.Network.Unix {
-		if !strings.HasPrefix(path, "@") && r.handled&ll.AccessFSResolveUnix != 0 {
+		if !strings.HasPrefix(path, "@") && rights.FS&ll.AccessFSResolveUnix != 0 {
 			if err := r.own.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); !errors.Is(err, unix.ENOENT) {
 				r.own.failure = cmp.Or(r.own.failure, err)
 			}
 		}
 	}
 	return r, nil
+}
+
+func emptyRuleset(rights probe.Rights) (*Ruleset, error) {
+	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: rights.FS, HandledAccessNet: rights.Net, Scoped: rights.Scope}, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", err)
+	}
+	r := &Ruleset{fd: fd, rights: rights}
+	r.own.Ruleset, r.helper.Ruleset = r, r
+	return r, nil
+}
+
+// lacks returns the rules that were not begun, and whether all that were is among them.
+func (r *Ruleset) lacks(rights probe.Rights, rules []spec.Grant) (rest []spec.Grant, fits bool) {
+	if r == nil || r.rights != rights {
+		return nil, false
+	}
+	unmatched := make(map[spec.Grant]struct{}, len(r.begun))
+	for _, rule := range r.begun {
+		unmatched[rule] = struct{}{}
+	}
+	for _, rule := range rules {
+		if _, found := unmatched[rule]; found {
+			delete(unmatched, rule)
+		} else {
+			rest = append(rest, rule)
+		}
+	}
+	return rest, len(unmatched) == 0
+}
+
+// share queues rules for both threads.
+func (r *Ruleset) share(rules []spec.Grant) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.queued = slices.Concat(r.queued, rules); !r.helping {
+		r.helping = true
+		r.helped.Go(r.helper.takeShare)
+	}
+}
+
+// take is the next rule for g, unless none is left or one has failed.
+func (r *Ruleset) take(g *granter) (rule spec.Grant, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.queued) == 0 || g.failure != nil {
+		r.helping = r.helping && g != &r.helper
+		return rule, false
+	}
+	rule, r.queued = r.queued[0], r.queued[1:]
+	return rule, true
 }
 
 // Add adds more rules. If one fails, so does Finish.
@@ -132,7 +198,7 @@ func (r *Ruleset) grantStream(fd int) {
 }
 
 func (r *Ruleset) add(fd int, st *unix.Stat_t, rights uint64) error {
-	if rights &= r.handled; st.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if rights &= r.rights.FS; st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= fileRights
 	}
 	if rights == 0 {
@@ -143,7 +209,9 @@ func (r *Ruleset) add(fd int, st *unix.Stat_t, rights uint64) error {
 
 // Close frees the ruleset, once the child has entered it or never will.
 func (r *Ruleset) Close() {
-	r.next.Store(int64(len(r.rules)))
+	r.mu.Lock()
+	r.queued = nil
+	r.mu.Unlock()
 	if r.helped.Wait(); r.fd >= 0 {
 		_ = unix.Close(r.fd)
 		r.fd = -1

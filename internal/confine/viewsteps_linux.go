@@ -119,7 +119,7 @@ func (b *viewSteps) source(m *mount) (tree *handle) {
 	switch {
 	case m.Access == spec.Tmpfs:
 		tree = b.blank("755")
-		rule := &unix.LandlockPathBeneathAttr{Allowed_access: writeRights & b.rules.handled}
+		rule := &unix.LandlockPathBeneathAttr{Allowed_access: writeRights & b.rules.rights.FS}
 		tree.into(&rule.Parent_fd)
 		b.call(unix.SYS_LANDLOCK_ADD_RULE, uintptr(b.rules.fd), unix.LANDLOCK_RULE_PATH_BENEATH, pointer(b.steps, rule))
 	case m.isBlank():

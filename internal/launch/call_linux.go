@@ -19,7 +19,7 @@ func bequest() inheritance { return confine.Portable() }
 
 // joinRun joins the run that we are inside.
 func joinRun(j Joiner) (Result, error) {
-	s, err := newSupervisor()
+	s, err := newSupervisor(headStart{})
 	if err != nil || s.enclosing == nil {
 		return Result{}, &spec.Problem{
 			Cause:  "there is no call to join: " + spec.CallVar + " is not set, and this is not inside a run",

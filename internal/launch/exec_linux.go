@@ -11,7 +11,6 @@ import (
 	"gosandbox/internal/egress"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/memory"
-	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 	"gosandbox/internal/wire"
 )
@@ -42,7 +41,7 @@ func execInPlace(r Request) error {
 
 // unsupervised prepares a command that nobody will watch.
 func unsupervised(r Request) (c *call, child *confine.Child, err error) {
-	c = &call{Request: r, supervisor: &supervisor{host: probe.Look()}}
+	c = &call{Request: r, supervisor: &supervisor{host: r.ahead.look()}}
 	if err := c.host.Holds(false); err != nil {
 		return nil, nil, err
 	}

@@ -18,7 +18,7 @@ import (
 // Hold opens a call that others join, and ends it when its driver ends. With no
 // driver it gives announce the handle, and holds until stdin closes.
 func Hold(r Request, announce func(handle string) error) (Result, error) {
-	s, err := newSupervisor()
+	s, err := newSupervisor(r.ahead)
 	if err != nil {
 		return Result{}, err
 	}

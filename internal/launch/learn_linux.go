@@ -7,7 +7,7 @@ import "gosandbox/internal/learn"
 // Learn runs a trusted command with everything open, and records in lesson what
 // it used beyond the request's policy.
 func Learn(r Request, lesson *learn.Lesson) (Result, error) {
-	s, err := newSupervisor()
+	s, err := newSupervisor(r.ahead)
 	if err != nil {
 		return Result{}, err
 	}

@@ -66,7 +66,7 @@ func try(r Request, nested *bool) error {
 		}
 		return c.stopShort(child)
 	}
-	s, err := newSupervisor()
+	s, err := newSupervisor(r.ahead)
 	if err != nil {
 		return err
 	}

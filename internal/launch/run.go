@@ -17,6 +17,16 @@ type Request struct {
 	Say func(line string)
 	// Started, if set, is told the command's pid.
 	Started func(pid int)
+
+	ahead headStart
+}
+
+// NewRequest resolves a subcommand's arguments, for one launch. The slowest part
+// of that starts meanwhile, on another thread.
+func NewRequest(mode spec.Mode, args []string, c spec.Caller, say func(line string)) (r Request, err error) {
+	r.Caller, r.Say = c, say
+	r.Spec, err = spec.ParseAhead(mode, args, c, r.ahead.begin)
+	return r, err
 }
 
 // Run runs a command to its end, and ends all that it started.
@@ -24,7 +34,7 @@ func Run(r Request) (Result, error) {
 	if r.Spec.Exec {
 		return Result{}, execInPlace(r)
 	}
-	s, err := newSupervisor()
+	s, err := newSupervisor(r.ahead)
 	if err != nil {
 		return Result{}, err
 	}

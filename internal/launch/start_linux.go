@@ -12,6 +12,7 @@ import (
 	"gosandbox/internal/filter"
 	"gosandbox/internal/group"
 	"gosandbox/internal/memory"
+	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 )
 
@@ -24,13 +25,34 @@ type mechanisms struct {
 	answering func() // nil unless the command's calls are ours to answer
 }
 
+// headStart is what a launch begins while its spec is still being resolved.
+type headStart struct {
+	host  *probe.Host
+	rules *confine.Ruleset
+}
+
+func (a *headStart) begin(s *spec.Spec) {
+	if s.DryRun == spec.NoDryRun {
+		a.host = probe.Look()
+		a.rules = confine.BeginRuleset(a.host, s)
+	}
+}
+
+// look is the host, which is asked only once.
+func (a headStart) look() *probe.Host {
+	if a.host == nil {
+		return probe.Look()
+	}
+	return a.host
+}
+
 // begin starts on the ruleset, which is then made beside the rest of the launch.
 func (c *call) begin() (err error) {
 	if c.Spec.NoCaps {
 		c.host.Caps &^= confine.RootsOwn
 	}
 	if c.files, err = c.Spec.Files(); err == nil {
-		c.rules, err = confine.NewRuleset(c.host, c.Spec, c.files.Rules)
+		c.rules, err = confine.NewRuleset(c.host, c.Spec, c.files.Rules, c.ahead.rules)
 	}
 	return err
 }

@@ -26,13 +26,13 @@ type supervisor struct {
 	usage     group.Usage
 }
 
-func newSupervisor() (s *supervisor, err error) {
+func newSupervisor(ahead headStart) (s *supervisor, err error) {
 	confine.Inherited()
 	if err := checkRoom(); err != nil {
 		return nil, err
 	}
 	env.Wipe()
-	s = &supervisor{host: probe.Look()}
+	s = &supervisor{host: ahead.look()}
 	if s.outer, err = answer.DialOuter(); err == nil && s.outer != nil {
 		s.enclosing, err = s.outer.Describe()
 	}

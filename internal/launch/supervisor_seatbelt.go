@@ -21,7 +21,12 @@ type supervisor struct {
 	inherit inheritance
 }
 
-func newSupervisor() (*supervisor, error) {
+// headStart is empty, as a profile is quickly written.
+type headStart struct{}
+
+func (*headStart) begin(*spec.Spec) {}
+
+func newSupervisor(headStart) (*supervisor, error) {
 	env.Wipe()
 	return &supervisor{group.NewLeaders(), inheritance{Ignored: ignoredSignals()}}, nil
 }
@@ -48,7 +53,7 @@ func Probe(r Request) *probe.Report {
 	try := func(s spec.Spec) error {
 		c := &call{Request: r}
 		s.StatusFD, c.Spec = -1, &s
-		supervisor, err := newSupervisor()
+		supervisor, err := newSupervisor(r.ahead)
 		if err == nil {
 			err = supervisor.open(c)
 		}

@@ -35,6 +35,12 @@ func newBuilder(s Spec, c Caller) *builder {
 // GOSANDBOX_SPEC name. It changes nothing on disk. The arguments of call-join
 // go to JoinHandle and Narrow instead.
 func Parse(mode Mode, args []string, c Caller) (*Spec, error) {
+	return ParseAhead(mode, args, c, func(*Spec) {})
+}
+
+// ParseAhead is Parse, and shows the spec early to one who can start on it: with
+// the user's settings, and before the search for the command and its grants.
+func ParseAhead(mode Mode, args []string, c Caller, early func(*Spec)) (*Spec, error) {
 	flags, command, err := scanFlags(mode, args)
 	if err != nil {
 		return nil, err
@@ -54,6 +60,10 @@ func Parse(mode Mode, args []string, c Caller) (*Spec, error) {
 		return nil, err
 	}
 	if mode != ModeBroker {
+		if err := b.settle(); err != nil {
+			return nil, err
+		}
+		early(&b.Spec)
 		if err := b.finish(mode, narrow); err != nil {
 			return nil, err
 		}
@@ -65,8 +75,8 @@ func Parse(mode Mode, args []string, c Caller) (*Spec, error) {
 	return &s, nil
 }
 
-// finish adds the defaults of this run, and checks the policy as a whole.
-func (b *builder) finish(mode Mode, narrow []setting) error {
+// settle works out what the settings mean together.
+func (b *builder) settle() error {
 	if b.Exec {
 		b.Waived |= GuaranteeTeardown
 	}
@@ -74,9 +84,11 @@ func (b *builder) finish(mode Mode, narrow []setting) error {
 		b.Network.Share, b.Network.Allow = true, nil
 	}
 	b.Limits.Optional = b.Waived&GuaranteeLimits != 0
-	if err := b.checkConflicts(); err != nil {
-		return err
-	}
+	return b.checkConflicts()
+}
+
+// finish adds the defaults of this run, and checks the policy as a whole.
+func (b *builder) finish(mode Mode, narrow []setting) error {
 	b.grantRunDefaults()
 	if err := b.checkLinks(); err != nil {
 		return err
