@@ -71,8 +71,29 @@ type layout struct {
 // placed is a node and its entries, which count from the program's end.
 type placed struct {
 	node
-	seen, loads   bool   // loads: some way in arrives with another word
-	compare, load uint16 // zero until it is emitted
+	seen    bool
+	first   stage               // the earliest at which some way in arrives
+	entries [loading + 1]uint16 // zero until it is emitted
+}
+
+// stage is one of a node's instructions, last first.
+type stage uint8
+
+const (
+	comparing stage = iota
+	masking
+	loading
+)
+
+// from is where a node is entered after another, whose word may serve again.
+func (n *node) from(other *node) stage {
+	switch {
+	case n.op == OpReturn || n.offset == other.offset && n.mask == other.mask:
+		return comparing
+	case n.offset == other.offset && n.mask&^other.mask == 0:
+		return masking
+	}
+	return loading
 }
 
 func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilter {
@@ -92,7 +113,7 @@ func layOut(graph []node, calls []span, arch uint32, a *Actions) []unix.SockFilt
 		}
 	}
 	root := l.add(node{OpEqual, OffsetArch, math.MaxUint32, arch, l.search(merged), l.action(a[Unknown])})
-	l.nodes[root].loads = true
+	l.nodes[root].first = loading
 	l.findLoads(root)
 	l.emit(root)
 	slices.Reverse(l.code)
@@ -108,11 +129,25 @@ func (l *layout) action(a Action) uint16 {
 }
 
 func (l *layout) add(n node) uint16 {
-	if n.op != OpReturn && n.yes == n.no {
-		return n.yes
+	if n.op != OpReturn && n.yes == n.no || n.op == OpEqual && l.onwards(&n) == n.yes {
+		return n.no
 	}
 	l.nodes = append(l.nodes, placed{node: n})
 	return uint16(len(l.nodes) - 1)
+}
+
+// onwards is where the value that n picks out would lead without n.
+func (l *layout) onwards(n *node) uint16 {
+	for at := n.no; ; {
+		switch next := &l.nodes[at]; {
+		case next.op == OpReturn || next.offset != n.offset || next.mask&^n.mask != 0:
+			return at
+		case holds(next.op, n.k&next.mask, next.k):
+			at = next.yes
+		default:
+			at = next.no
+		}
+	}
 }
 
 // search finds a call's span. Among a few, it is shorter to pick out the single
@@ -132,8 +167,6 @@ func (l *layout) search(s []span) uint16 {
 	return l.add(node{OpAtLeast, OffsetNumber, math.MaxUint32, uint32(s[half].first), l.search(s[half:]), l.search(s[:half])})
 }
 
-func (n *node) sameWord(other *node) bool { return n.offset == other.offset && n.mask == other.mask }
-
 func (l *layout) findLoads(i uint16) {
 	n := &l.nodes[i]
 	if n.op == OpReturn || n.seen {
@@ -141,7 +174,7 @@ func (l *layout) findLoads(i uint16) {
 	}
 	n.seen = true
 	for _, j := range [...]uint16{n.yes, n.no} {
-		l.nodes[j].loads = l.nodes[j].loads || !n.sameWord(&l.nodes[j].node)
+		l.nodes[j].first = max(l.nodes[j].first, l.nodes[j].from(&n.node))
 		l.findLoads(j)
 	}
 }
@@ -154,32 +187,28 @@ func (l *layout) put(in unix.SockFilter) uint16 {
 func (l *layout) emit(i uint16) {
 	n := &l.nodes[i]
 	switch {
-	case n.compare != 0:
+	case n.entries[comparing] != 0:
 		return
 	case n.op == OpReturn:
-		n.compare = l.put(unix.SockFilter{Code: OpReturn, K: n.k})
-		n.load = n.compare
+		n.entries[comparing] = l.put(unix.SockFilter{Code: OpReturn, K: n.k})
 		return
 	}
 	l.emit(n.yes)
 	l.emit(n.no)
 	yes, no := l.near(n, n.yes), l.near(n, n.no)
 	here := uint16(len(l.code))
-	n.compare = l.put(unix.SockFilter{Code: n.op, K: n.k, Jt: uint8(here - yes), Jf: uint8(here - no)})
-	if n.loads {
-		if n.mask != math.MaxUint32 {
-			l.put(unix.SockFilter{Code: OpAnd, K: n.mask})
-		}
-		n.load = l.put(unix.SockFilter{Code: OpLoad, K: uint32(n.offset)})
+	n.entries[comparing] = l.put(unix.SockFilter{Code: n.op, K: n.k, Jt: uint8(here - yes), Jf: uint8(here - no)})
+	if n.first >= masking && n.mask != math.MaxUint32 {
+		n.entries[masking] = l.put(unix.SockFilter{Code: OpAnd, K: n.mask})
+	}
+	if n.first == loading {
+		n.entries[loading] = l.put(unix.SockFilter{Code: OpLoad, K: uint32(n.offset)})
 	}
 }
 
 // near is the way from one node into another, where a conditional jump can reach.
 func (l *layout) near(from *placed, to uint16) uint16 {
-	entry := &l.nodes[to].load
-	if from.sameWord(&l.nodes[to].node) {
-		entry = &l.nodes[to].compare
-	}
+	entry := &l.nodes[to].entries[l.nodes[to].from(&from.node)]
 	if distance := uint16(len(l.code)) - *entry; distance >= math.MaxUint8 {
 		*entry = l.put(unix.SockFilter{Code: OpJump, K: uint32(distance)})
 	}

@@ -29,16 +29,26 @@ type node struct {
 }
 
 // graph makes equal nodes one node.
-type graph map[node]*node
+type graph struct {
+	nodes map[node]*node
+	known map[fact]*node // what knowing has found, without which it takes minutes
+}
+
+// fact is a decision, and the outcome of a test that came before it.
+type fact struct {
+	decision *node
+	test     node // with no branches
+	held     bool
+}
 
 func (g graph) add(n node) *node {
 	if n.op != filter.OpReturn && n.yes == n.no {
 		return n.yes
 	}
-	if g[n] == nil {
-		g[n] = &n
+	if g.nodes[n] == nil {
+		g.nodes[n] = &n
 	}
-	return g[n]
+	return g.nodes[n]
 }
 
 func (g graph) class(c filter.Class) *node { return g.add(node{op: filter.OpReturn, k: uint32(c)}) }
@@ -51,7 +61,7 @@ type span struct {
 
 // join gives each call one decision, in which the first matching row wins.
 func join(arch uint32, rows []compiledRow) (spans []span) {
-	g := graph{}
+	g := graph{map[node]*node{}, map[fact]*node{}}
 	for nr := range uint32(callCount) {
 		decision := g.class(filter.Unknown)
 		for _, row := range slices.Backward(rows) {
@@ -131,25 +141,31 @@ func (g graph) compare(op uint16, a word, k uint32, yes, no *node) *node {
 	return g.merge(n)
 }
 
-// merge adds n. Rows that open with the same test then make it only once.
+// merge adds n, less the tests further on that its own settles. Rows that share a
+// test then make it only once, and tests of single bits that lead alike become one.
 func (g graph) merge(n node) *node {
-	same := func(other *node) bool { return other.op == n.op && other.word == n.word && other.k == n.k }
-	if same(n.no) {
-		n.no = n.no.no
+	n.yes, n.no = g.knowing(n.yes, &n, true), g.knowing(n.no, &n, false)
+	if next := n.no; n.op == filter.OpAnyOf && next.op == n.op && next.word == n.word && next.yes == n.yes {
+		n.k, n.no = n.k|next.k, next.no
 	}
-	n.yes = g.knowing(n.yes, &n)
 	return g.add(n)
 }
 
-// knowing is what remains of a decision once a test is known to have held.
-func (g graph) knowing(n, held *node) *node {
-	switch {
-	case n.op == filter.OpReturn:
+// knowing is what remains of a decision once a test is known to have held or failed.
+func (g graph) knowing(n, test *node, held bool) *node {
+	if n.op == filter.OpReturn {
 		return n
-	case n.op == held.op && n.word == held.word && n.k == held.k:
-		return g.knowing(n.yes, held)
-	case n.op == filter.OpEqual && held.op == filter.OpEqual && n.word == held.word:
-		return g.knowing(n.no, held)
 	}
-	return g.add(node{n.op, n.word, n.k, g.knowing(n.yes, held), g.knowing(n.no, held)})
+	alike := n.op == test.op && n.word == test.word
+	switch {
+	case alike && n.k == test.k && held:
+		return g.knowing(n.yes, test, held)
+	case alike && (n.k == test.k || n.op == filter.OpEqual && held):
+		return g.knowing(n.no, test, held)
+	}
+	f := fact{n, node{op: test.op, word: test.word, k: test.k}, held}
+	if g.known[f] == nil {
+		g.known[f] = g.merge(node{n.op, n.word, n.k, g.knowing(n.yes, test, held), g.knowing(n.no, test, held)})
+	}
+	return g.known[f]
 }

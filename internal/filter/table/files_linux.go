@@ -84,14 +84,16 @@ func ioctls() []Row {
 		ioctl(filter.Forbidden, unix.TIOCSETD),
 		ioctl(filter.Scratch, unix.TIOCSPTLCK, unix.TIOCGPTPEER),
 		ioctl(filter.Signal, fioAsync, fioSetOwn, unix.SIOCSPGRP),
+		// A network driver's own, which no capability guards.
+		[]Row{row(filter.ForeignIoctl, "ioctl", bits(1, 0xfffffff0, unix.SIOCDEVPRIVATE))},
 		// Terminals and descriptors; sockets, whose setters need a
 		// capability; pidfds.
 		family(filter.Ordinary, ioctlFamily, 'T', 0x89, 0xff),
 		ioctl(filter.Metadata, unix.FS_IOC_SETFLAGS, fsSetXattr),
 		ioctl(filter.Ordinary, unix.FICLONE, unix.FICLONERANGE, unix.FS_IOC_GETFLAGS, fsGetXattr, fsFiemap, fsGetVersion),
 		// These change files through a read-only descriptor: generic and
-		// ext4, version, XFS, FAT, btrfs, Ceph, bcachefs, CIFS and F2FS.
-		family(filter.ForeignIoctl, ioctlFamily, 'f', 'v', 'X', 'r', 0x94, 0x97, 0xbc, 0xcf, 0xf5),
+		// ext4, version, XFS, FAT, ZFS, btrfs, Ceph, bcachefs, CIFS and F2FS.
+		family(filter.ForeignIoctl, ioctlFamily, 'f', 'v', 'X', 'r', 0x83, 0x94, 0x97, 0xbc, 0xcf, 0xf5),
 		family(filter.ForeignIoctl, consoleFamily, 'K', 'V'),
 		[]Row{row(filter.DeviceIoctl, "ioctl")},
 	)

@@ -52,6 +52,8 @@ func processes() []Row {
 		row(filter.Ordinary, "seccomp"),
 
 		row(filter.SysVIPC, "shmget shmat shmctl shmdt semget semop semctl semtimedop msgget msgsnd msgrcv msgctl"),
+		// Before Linux 6.10.3 this takes the parent out of its Landlock domain.
+		row(filter.Forbidden, "keyctl", is(0, unix.KEYCTL_SESSION_TO_PARENT)),
 		row(filter.HostIPC, `add_key request_key keyctl
 			mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr`),
 		row(filter.Perf, "perf_event_open"),
