@@ -81,21 +81,10 @@ func (b box) pids(name string) (pids []int) {
 	return pids
 }
 
-// state is a process's letter in /proc, and "" once it has been reaped.
-func state(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if _, rest, found := strings.Cut(string(stat), ") "); found {
-		return rest[:1]
-	}
-	return ""
-}
-
-func dead(pid int) bool { return strings.Contains("ZX", state(pid)) }
-
 func (b box) wantReaped(pids []int) {
 	b.Helper()
 	for _, pid := range pids {
-		if s := state(pid); s != "" {
+		if s := rig.State(pid); s != "" {
 			b.Errorf("process %d of %v is still there, in state %s", pid, pids, s)
 		}
 	}
@@ -104,7 +93,7 @@ func (b box) wantReaped(pids []int) {
 func (b box) wantRunning(pids []int) {
 	b.Helper()
 	for _, pid := range pids {
-		if dead(pid) {
+		if !rig.Running(pid) {
 			b.Errorf("process %d of %v is gone", pid, pids)
 		}
 	}
@@ -113,7 +102,7 @@ func (b box) wantRunning(pids []int) {
 func (b box) awaitDeath(pids []int) {
 	b.Helper()
 	for _, pid := range pids {
-		b.Eventually(fmt.Sprintf("process %d of %v is gone", pid, pids), func() bool { return dead(pid) })
+		b.Eventually(fmt.Sprintf("process %d of %v is gone", pid, pids), func() bool { return !rig.Running(pid) })
 	}
 }
 

@@ -116,12 +116,8 @@ func TestLeaderIsUnreapedWhileItsGroupLives(t *testing.T) {
 	handle, end := hold(b)
 	b.Gosandbox("call-join", "--call", handle, "sh", "-c", "echo $$ >leader; sleep 300 >/dev/null 2>&1 & echo $! >follower").Want(0, "")
 	b.Gosandbox("call-join", "--call", handle, "sh", "-c", "echo $$ >alone").Want(0, "")
-	stat := func(name string) string {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pidIn(b, name)))
-		return string(text)
-	}
-	if !strings.Contains(stat("leader"), ") Z ") || stat("alone") != "" {
-		t.Errorf("with a follower: %q; with none: %q", stat("leader"), stat("alone"))
+	if leader, alone := rig.State(pidIn(b, "leader")), rig.State(pidIn(b, "alone")); leader != "Z" || alone != "" {
+		t.Errorf("with a follower: %q; with none: %q", leader, alone)
 	}
 	end().Want(0, "")
 	wantGone(b, "follower")

@@ -283,9 +283,3 @@ func (b *Box) Eventually(what string, done func() bool) {
 		}
 	}
 }
-
-// Running reports whether a process exists, and is no zombie.
-func Running(pid int) bool {
-	out, err := exec.Command("ps", "-o", "stat=", "-p", fmt.Sprint(pid)).Output()
-	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(out)), "Z")
-}

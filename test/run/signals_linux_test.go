@@ -181,10 +181,10 @@ func TestJobControl(t *testing.T) {
 		// One that never wants the terminal stops and goes on too.
 		c.enter(launch+"sh -c 'echo $$ >pid; echo $((6*7)); exec sleep 99'\n", "42\n")
 		c.enter(ctrlZ, `(?s)Stopped.*READY148>`)
-		state := func() string { return c.Sh("ps -o stat= -p $(cat pid)").Stdout[:1] }
-		c.Eventually("it has stopped", func() bool { return state() == "T" })
+		pid := pidsIn(c.Box, "pid", 1)[0]
+		c.Eventually("it has stopped", func() bool { return rig.State(pid) == "T" })
 		c.enter("bg\n", prompt)
-		c.Eventually("it runs again", func() bool { return state() == "S" })
+		c.Eventually("it runs again", func() bool { return rig.State(pid) == "S" })
 		c.enter("kill %%; wait %%\n", "READY143>")
 	})
 }
@@ -218,7 +218,7 @@ func TestPagerKeepsTheTerminal(t *testing.T) {
 
 func TestTheWholeJobGetsTheTerminalUnasked(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
-		const inFront = `sh -c 'until [ $(ps -o tpgid= -p $$) = $$ ]; do sleep 0.01; done; echo $((6*7))'`
+		const inFront = `sh -c 'until [ $(cut -d" " -f8 /proc/$$/stat) = $$ ]; do sleep 0.01; done; echo $((6*7))'`
 		newConsole(b).enter("gosandbox run -- "+inFront+"\n", "42\n")
 	})
 }
