@@ -12,7 +12,7 @@ import (
 const readOutside = `sh -c 'echo in >own && cat own && cat "$0"' "$O/file"`
 
 func TestNamespacesForbidden(t *testing.T) {
-	rig.Need(t, "unshare")
+	rig.Need(t, "unshare", "awk")
 	hosts.Each(t, []hosts.Host{{Docker: true}}, func(h hosts.Host, b *rig.Box) {
 		b.Write(b.Outside+"/file", "secret")
 		h.Sh(b, "unshare --user true").Want(1, "", "Operation not permitted")

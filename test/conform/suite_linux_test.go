@@ -126,6 +126,7 @@ func TestEachABI(t *testing.T) {
 }
 
 func TestOnlyTheTestBuildIsCapped(t *testing.T) {
+	rig.Need(t, "awk")
 	t.Parallel()
 	b := rig.New(t, os.Geteuid())
 	const abi = `gosandbox probe | awk '$1 == "landlock-abi" { print $2 }'`

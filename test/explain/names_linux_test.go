@@ -29,7 +29,7 @@ while True:
 `
 
 func TestAddressesGoByTheirNames(t *testing.T) {
-	rig.Need(t, "unshare", "ip", "python3")
+	rig.Need(t, "unshare", "mount", "ip", "python3")
 	t.Parallel()
 	b := rig.New(t, os.Geteuid())
 	if b.Sh(`unshare -rnm true`).Status != 0 {
