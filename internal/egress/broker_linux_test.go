@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/spec"
+	"gosandbox/test/rig"
 )
 
 // TestMain lets the test binary be a broker or a client in another process.
@@ -78,7 +79,7 @@ func TestClientInAnotherNetwork(t *testing.T) {
 	}
 	out, err := cmd.Output()
 	if cmd.Process == nil {
-		t.Skip("needs a user namespace:", err)
+		rig.Lacks(t, fmt.Sprint("a user namespace: ", err))
 	}
 	if want := "network is unreachable, <nil>, <nil>"; err != nil || string(out) != want {
 		t.Errorf("directly, then twice through the broker: %s, %v; want %s", out, err, want)

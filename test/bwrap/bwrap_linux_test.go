@@ -133,6 +133,7 @@ var agreed = []struct {
 func TestAgreesWithBubblewrap(t *testing.T) {
 	rig.Need(t, "bwrap", "perl")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		for _, c := range agreed {
 			for _, bwrap := range []string{"bwrap", ours} {
 				if r := run(b, bwrap, c.script); r.Status != c.status || r.Stdout != c.stdout {
@@ -144,8 +145,9 @@ func TestAgreesWithBubblewrap(t *testing.T) {
 }
 
 func TestFirstShapeNeedsNoNamespace(t *testing.T) {
-	rig.Need(t, "unshare", "perl")
+	rig.Need(t, "perl")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		const standsIn = "a private $TMPDIR stands in for /tmp"
 		run(b, ours, noNamespaces+`first --ro-bind $O $O --unshare-all --share-net bash -c ': <$TCP && cp $O/data d && cat d && perl -e "$CONNECT"'`).Want(0, "data\nyes")
 		for _, flag := range []string{"--tmpfs", "--dir"} {

@@ -187,13 +187,5 @@ func (b box) serve(network, name string) {
 	}()
 }
 
-// needMounts skips the test where carve-outs cannot be had, as in a container.
-func (b box) needMounts() {
-	b.Helper()
-	if r := b.Sh("gosandbox run --deny family -- true"); strings.Contains(r.Stderr, "needs a mount namespace") {
-		b.Skip("needs a mount namespace")
-	}
-}
-
 // slow is so many seconds, or more where the tests are given more patience.
 func slow(seconds time.Duration) time.Duration { return seconds * rig.Patience / 30 }

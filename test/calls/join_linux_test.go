@@ -188,7 +188,7 @@ func TestCarveOuts(t *testing.T) {
 	table := callers()
 	table["held in a run"] = "gosandbox run --deny secret --ro kept -- gosandbox call-hold"
 	cases(t, table, func(b box, caller string) {
-		b.needMounts()
+		b.NeedNamespaces()
 		b.Write("secret", "s")
 		b.Write("kept/f", "k")
 		b.within(caller, "--deny secret --ro kept", `gosandbox call-join -- ./try read=secret read=kept/f write=kept/f write=new chmod=new`).
@@ -198,7 +198,7 @@ func TestCarveOuts(t *testing.T) {
 
 func TestAnOuterCarveOutServesOnlyIfItIsAsTight(t *testing.T) {
 	each(t, func(b box) {
-		b.needMounts()
+		b.NeedNamespaces()
 		b.Write("kept/hole/f", "k")
 		const inner = " -- gosandbox run --ro kept -- ./try read=kept/hole/f write=kept/hole/f"
 		b.Sh("gosandbox run --ro kept"+inner).Want(0, "ok EROFS\n")
@@ -211,7 +211,7 @@ func TestAnOuterCarveOutServesOnlyIfItIsAsTight(t *testing.T) {
 
 func TestTmpfs(t *testing.T) {
 	each(t, func(b box) {
-		b.needMounts()
+		b.NeedNamespaces()
 		b.Write("cache/host", "h")
 		const join = " --tmpfs cache -- gosandbox call-join -- ./try read=cache/host write=cache/f chmod=cache/f"
 		b.Sh("gosandbox call-hold"+join+"; gosandbox run"+join+"; ls cache").Want(0, "ENOENT ok ok\nENOENT ok ok\nhost\n")

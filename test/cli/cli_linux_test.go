@@ -24,10 +24,16 @@ func TestTranscripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", rig.Program("")+":"+rig.SystemPath)
 			env.Setenv("HOME", env.WorkDir+"/home")
+			env.Values["t"] = env.T()
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status, "need-namespaces": needNamespaces},
 	})
+}
+
+// needNamespaces is a command and no condition, since it must be able to fail.
+func needNamespaces(ts *testscript.TestScript, _ bool, _ []string) {
+	rig.New(ts.Value("t").(testing.TB), os.Geteuid()).NeedNamespaces()
 }
 
 // status is `status N COMMAND...`: exec, with the exact exit status.

@@ -14,6 +14,9 @@ func TestMain(m *testing.M) { rig.Main(m) }
 func TestReadme(t *testing.T)  { runExamples(t, "README.md") }
 func TestRecipes(t *testing.T) { runExamples(t, "docs/recipes.md") }
 
+// carvesOut finds the examples that need a namespace. boxed uses the agent profile.
+var carvesOut = regexp.MustCompile(`--deny |--tmpfs |\./boxed `)
+
 func runExamples(t *testing.T, page string) {
 	rig.Need(t, "make", "git", "python3", "rev")
 	blocks := readPage(t, page).blocks
@@ -26,6 +29,9 @@ func runExamples(t *testing.T, page string) {
 		examples++
 		t.Run(fmt.Sprint("line ", example.line), func(t *testing.T) {
 			rig.Each(t, func(b *rig.Box) {
+				if carvesOut.MatchString(example.text) {
+					b.NeedNamespaces()
+				}
 				furnish(b, blocks)
 				run(b, example.text)
 			})

@@ -54,7 +54,7 @@ func TestLearnKeepsTheUsersRules(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		b.Write(b.Outside+"/file", "text\n")
 		b.Sh(`gosandbox learn --ro $O -o p.toml -- gosandbox run --rw $O sh -c "echo more >>$O/file" && grep -c '/outside' p.toml`).Want(0, "3\n", "wrote")
-		needCarveOuts(b)
+		b.NeedNamespaces()
 		b.Write("kept/file", "")
 		b.Sh(`gosandbox learn --ro kept --force -o p.toml -- rm kept/file`).Want(1, "", "Read-only", "your own rule")
 	})

@@ -65,11 +65,3 @@ func silent(b *rig.Box, r rig.Result, texts ...string) {
 		b.Errorf("stderr holds %q:\n%s", texts[i], r.Stderr)
 	}
 }
-
-func needCarveOuts(b *rig.Box) {
-	b.Helper()
-	b.Write("carved", "")
-	if r := b.Gosandbox("run", "--deny", "carved", "true"); strings.Contains(r.Stderr, "cannot hold carve-outs") {
-		b.Skip("needs a mount namespace")
-	}
-}

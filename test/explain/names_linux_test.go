@@ -33,7 +33,7 @@ func TestAddressesGoByTheirNames(t *testing.T) {
 	t.Parallel()
 	b := rig.New(t, os.Geteuid())
 	if b.Sh(`unshare -rnm true`).Status != 0 {
-		t.Skip("needs network and mount namespaces")
+		rig.Lacks(t, "network and mount namespaces")
 	}
 	b.Write("server.py", nameServer)
 	b.Write("resolv.conf", "nameserver 127.0.0.1\nsearch corp.test\n")

@@ -73,7 +73,7 @@ func TestOwnRulesAreNamed(t *testing.T) {
 		b.Sh(`gosandbox run --explain --ro . -- touch new`).Want(1, "", "your own rule refuses it: --ro "+b.Dir)
 		b.Sh(`gosandbox run --explain --lock-group -- sh -c 'setsid true; exit $?'`).Want(1, "", "syscall setsid (setsid, once)", "--lock-group")
 
-		needCarveOuts(b)
+		b.NeedNamespaces()
 		b.Write(".env", "")
 		b.Write("hidden/file", "")
 		b.Write("kept/file", "")

@@ -30,6 +30,7 @@ func project(b *rig.Box) {
 func TestCarveOutsHold(t *testing.T) {
 	rig.Need(t, "perl")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		sh(b, carved, "echo new >.env2 && echo >.git/index && chmod 600 .git/index && cat .env2 .git/config").Want(0, "new\nkept")
 		hidden := map[bool]string{true: missing, false: denied}[b.UID == 0] // root may enter the empty mask
@@ -70,8 +71,9 @@ func TestCarveOutsHold(t *testing.T) {
 }
 
 func TestCannotUnmount(t *testing.T) {
-	rig.Need(t, "umount", "unshare")
+	rig.Need(t, "umount")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		sh(b, carved, "umount -l .env || cat .env").Want(1, "", "umount: ", ".env: "+denied)
 		sh(b, carved, "unshare -Um true").Want(1, "", "Operation not permitted")
@@ -80,6 +82,7 @@ func TestCannotUnmount(t *testing.T) {
 
 func TestInheritedDescriptors(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		b.Write("plain", "plain")
 		run := "gosandbox run " + carved
@@ -93,6 +96,7 @@ func TestInheritedDescriptors(t *testing.T) {
 
 func TestNestedCarveOuts(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		for _, name := range []string{"a/f", "a/b/f", "a/b/c/d/f", "a/b/c/d/e/f", "a/b/c/d/e/one", "a/b/c/d/e/x/y/f", "a-b/f"} {
 			b.Write(name, name+" ")
 		}
@@ -112,6 +116,7 @@ func TestNestedCarveOuts(t *testing.T) {
 
 func TestReadOnlyCarveOutClosesDevices(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		if b.UID != 0 {
 			b.Skip("only root can make a device")
 		}
@@ -126,6 +131,7 @@ func TestReadOnlyCarveOutClosesDevices(t *testing.T) {
 
 func TestTmpfs(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Write("build/old", "old")
 		sh(b, "--tmpfs build", "ls -A build; echo new >build/new; chmod 700 build/new; mv build/new build/n; cat build/n").Want(0, "new\n")
 		sh(b, "--tmpfs build", "mv build b").Want(1, "", busy)
@@ -148,6 +154,7 @@ func TestTmpfs(t *testing.T) {
 
 func TestTmpfsKeepsMetadata(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Sh("gosandbox run --tmpfs /tmp chmod 666 /dev/stdout >$O/log").Want(1, "", denied)
 		wantMode(b, b.Outside+"/log", 0o644)
 	})
@@ -156,6 +163,7 @@ func TestTmpfsKeepsMetadata(t *testing.T) {
 func TestOtherGuaranteesHoldInAView(t *testing.T) {
 	rig.Need(t, "perl", "setsid")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		b.Write(b.Outside+"/f", "f")
 		tcp, err := net.Listen("tcp", "127.0.0.1:0")
@@ -192,6 +200,7 @@ func TestOtherGuaranteesHoldInAView(t *testing.T) {
 
 func TestNamespaceOnlyWhenNeeded(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		const which = "readlink /proc/self/ns/mnt"
 		host := b.Sh(which).Stdout
@@ -204,8 +213,8 @@ func TestNamespaceOnlyWhenNeeded(t *testing.T) {
 }
 
 func TestRefusedWithoutNamespaces(t *testing.T) {
-	rig.Need(t, "unshare")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		run := noNamespaces + "gosandbox run "
 		b.Sh(run+"--deny .env cat .env").Want(refused, "", "--deny "+b.Dir+"/.env needs a mount namespace", "this host forbids that: ", "sysctl -w", "--ro . --rw build", "--waive carve-outs")
@@ -218,6 +227,7 @@ func TestRefusedWithoutNamespaces(t *testing.T) {
 
 func TestExecWithCarveOuts(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		project(b)
 		r := sh(b, "--exec "+carved, "cat .git/config; mv .git g; cat .env")
 		if b.UID == 0 {
@@ -230,6 +240,7 @@ func TestExecWithCarveOuts(t *testing.T) {
 
 func TestManyCarveOutsWithFewDescriptors(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		count, flags := map[bool]int{true: 30, false: 400}[testing.Short()], ""
 		for i := range count {
 			b.Write(fmt.Sprintf("p%d/secret", i), "s")
@@ -243,6 +254,7 @@ func TestManyCarveOutsWithFewDescriptors(t *testing.T) {
 
 func TestClosedDirectoryDoesNotSkipACarveOut(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Write("conf/key", "kept")
 		sh(b, "--deny-try conf/key", "chmod 0 conf").Want(0, "")
 		for _, flags := range []string{"--deny-try conf/key", "--ro-try conf/key", "--deny-try conf/x/../key"} {

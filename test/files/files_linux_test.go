@@ -47,6 +47,9 @@ func TestLinkAndRenameWithinAGrant(t *testing.T) {
 		b.Mkdir("b")
 		b.Mkdir("a/hooks")
 		for _, flags := range []string{"", "-- gosandbox run", "--ro a/hooks"} {
+			if flags == "--ro a/hooks" {
+				b.NeedNamespaces()
+			}
 			b.Write("a/f", "x")
 			sh(b, flags, perl("link(q(a/f), q(b/l)) && rename(q(a/f), q(b/f)) && unlink(q(b/l), q(b/f))")).Want(0, "ok")
 		}
@@ -99,8 +102,8 @@ func TestInterpreterIsNamed(t *testing.T) {
 }
 
 func TestDenyInsideReadOnlyNeedsNoNamespace(t *testing.T) {
-	rig.Need(t, "unshare")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Write(b.Outside+"/d/secret", "s")
 		b.Write(b.Outside+"/d/open", "o")
 		b.Write(b.Outside+"/keys/k", "k")
@@ -122,6 +125,7 @@ func TestPlantedLinks(t *testing.T) {
 		for _, flags := range []string{"--rw out", "--ro out", "--home out", "--tmpfs out", "--ro .git --rw build"} {
 			sh(b, flags, "echo ran").Want(refused, "", "may have planted it")
 		}
+		b.NeedNamespaces()
 		sh(b, "--ro cfg", "cat cfg/f; echo >cfg/f").Want(2, "f", readOnly)
 	})
 }
@@ -148,8 +152,9 @@ func TestWideWorkingDirectory(t *testing.T) {
 
 // Both sets of terminals are the test's own, in a namespace of its own.
 func TestAnotherDevptsOpensNoTerminalOfTheHost(t *testing.T) {
-	rig.Need(t, "unshare", "perl", "mount")
+	rig.Need(t, "perl", "mount")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Mkdir("pts")
 		b.Write("open.pl", `my ($zero, $ptmx, $slave) = (pack("i", 0), @ARGV); $| = 1;
 			sysopen(M, $ptmx, 2) && ioctl(M, 0x40045431, $zero) or die $!; # TIOCSPTLCK

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"strings"
 	"testing"
 
 	"gosandbox/test/rig"
@@ -34,12 +33,10 @@ func TestGit(t *testing.T) {
 
 func TestAgent(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		repository(b)
 		b.Write(".env", "fake-secret\n")
 		b.Write(".git/info/exclude", ".env\n")
-		if r := b.Sh(`gosandbox run -p agent true`); strings.Contains(r.Stderr, "cannot hold carve-outs") {
-			b.Skip("needs a mount namespace")
-		}
 		hooks := b.Path(".git/hooks")
 		b.Mkdir(hooks)
 		for _, dir := range []string{b.Dir, b.Path("sub"), b.Outside + "/tree"} {

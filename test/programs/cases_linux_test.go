@@ -39,14 +39,15 @@ func TestArgumentsAndOwners(t *testing.T) {
 		b.Gosandbox("run", "--", "printf", "[%s]", "x!y", "", "p q", "$HOME").Want(0, "[x!y][][p q][$HOME]")
 		b.Gosandbox("run", "bash", "-c", "true").Want(0, "")
 		b.Gosandbox("run", "--", "stat", "-c", "%u", "/etc/passwd").Want(0, "0\n")
+	})
+}
 
+// An ordinary user's namespace can map no id but that user's.
+func TestOwnersWithACarveOut(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces()
 		b.Write(".env", "")
-		r := b.Gosandbox("run", "--deny", ".env", "--", "stat", "-c", "%u", "/etc/passwd")
-		if r.Status == 125 && strings.Contains(r.Stderr, "namespace") {
-			b.Skip("this host forbids namespaces")
-		}
-		// An ordinary user's namespace can map no id but that user's.
-		r.Want(0, map[bool]string{true: "0\n", false: "65534\n"}[b.UID == 0])
+		b.Gosandbox("run", "--deny", ".env", "--", "stat", "-c", "%u", "/etc/passwd").Want(0, map[bool]string{true: "0\n", false: "65534\n"}[b.UID == 0])
 	})
 }
 
