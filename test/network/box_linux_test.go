@@ -34,6 +34,12 @@ type box struct {
 	host
 }
 
+// newBox is for a test that runs once, on this host.
+func newBox(t *testing.T, uid int) box {
+	needWorld(t)
+	return box{Box: rig.New(t, uid)}
+}
+
 // everywhere runs f on each kind of host, as each user.
 func everywhere(t *testing.T, f func(box)) { on(t, f, hosts...) }
 
@@ -44,6 +50,7 @@ var hosts = []host{{}, {2, false}, {0, true}, {6, true}}
 func atExtremes(t *testing.T, f func(box)) { on(t, f, host{}, host{2, true}) }
 
 func on(t *testing.T, f func(box), hosts ...host) {
+	needWorld(t)
 	t.Parallel()
 	for _, h := range hosts {
 		t.Run(h.String(), func(t *testing.T) {

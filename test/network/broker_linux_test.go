@@ -164,8 +164,8 @@ func TestBrokerAdoptsOnlyItsOwnUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("needs root")
 	}
-	k := box{Box: rig.New(t, 0)}.broker(fmt.Sprint("--allow ", goodIP, " --allow-uid ", rig.Nobody))
-	other := box{Box: rig.New(t, rig.Nobody)}
+	k := newBox(t, 0).broker(fmt.Sprint("--allow ", goodIP, " --allow-uid ", rig.Nobody))
+	other := newBox(t, rig.Nobody)
 	other.run(k.flag, "netclient", "get", goodIP).Want(0, goodIP+"\n")
 	other.run(k.flag+" --exec", "netclient", "get", goodIP).Want(125, "", "did not take the run", "not permitted")
 	k.run(k.flag+" --exec", "netclient", "get", goodIP).Want(0, goodIP+"\n")
@@ -174,7 +174,7 @@ func TestBrokerAdoptsOnlyItsOwnUser(t *testing.T) {
 // TestExecWithBroker is the control: a true listener is kept and served.
 func TestBrokerDropsWhatIsNoListener(t *testing.T) {
 	t.Parallel()
-	b := box{Box: rig.New(t, os.Geteuid())}
+	b := newBox(t, os.Geteuid())
 	k := b.broker("--allow " + goodIP)
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	b.Must(err)
@@ -231,7 +231,7 @@ func TestBrokerServesManyRuns(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
-	b := box{Box: rig.New(t, os.Geteuid())}
+	b := newBox(t, os.Geteuid())
 	k := b.broker(allowGood)
 	for _, junk := range []string{"", "\x01", strings.Repeat("\xff", 100)} { // stuck and malformed clients
 		conn, err := net.Dial("unix", k.socket)

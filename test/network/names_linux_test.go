@@ -180,7 +180,7 @@ func TestRuleForms(t *testing.T) {
 
 // It changes the world, so it does not run beside the others.
 func TestReplacedResolvConf(t *testing.T) {
-	b := box{Box: rig.New(t, os.Geteuid())}
+	b := newBox(t, os.Geteuid())
 	defer func() { b.Must(useResolver(firstResolver)) }()
 	d := b.converse(b.confined(allowGood, b.python(`
 fails(EAI_NONAME, getaddrinfo, "moved.good.test", 80)

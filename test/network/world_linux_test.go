@@ -32,9 +32,24 @@ const worldVar = "GOSANDBOX_TEST_WORLD"
 
 var world = os.Getenv(worldVar)
 
+// noWorld is why the tests could not enter it.
+var noWorld error
+
+// needWorld comes first in every test, to keep it off the host's network.
+func needWorld(t *testing.T) {
+	t.Helper()
+	if noWorld != nil {
+		rig.Lacks(t, fmt.Sprint("a network and a mount namespace: ", noWorld))
+	}
+}
+
 func TestMain(m *testing.M) {
 	if world == "" {
-		os.Exit(enterWorld())
+		var status int
+		if status, noWorld = enterWorld(); noWorld != nil {
+			status = m.Run() // for each test to say what it lacks
+		}
+		os.Exit(status)
 	}
 	if err := errors.Join(raiseLoopback(), addIPv4(), addIPv6(), replaceEtc(), serveNames(), serveWeb()); err != nil {
 		fmt.Println("cannot furnish the namespace:", err)
@@ -45,7 +60,7 @@ func TestMain(m *testing.M) {
 }
 
 // enterWorld runs the tests again in namespaces of their own.
-func enterWorld() int {
+func enterWorld() (status int, err error) {
 	dir, err := os.MkdirTemp("/tmp", "world")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
@@ -64,11 +79,10 @@ func enterWorld() int {
 		err = cmd.Start()
 	}
 	if err != nil {
-		fmt.Println("SKIP: needs a network and a mount namespace:", err)
-		return map[bool]int{true: 1}[os.Getenv("CI") == "true"]
+		return 0, err
 	}
 	_ = cmd.Wait()
-	return cmd.ProcessState.ExitCode()
+	return cmd.ProcessState.ExitCode(), nil
 }
 
 // configure makes an ioctl that sets up a device.
