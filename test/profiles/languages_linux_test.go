@@ -41,10 +41,18 @@ class Add(unittest.TestCase):
 `,
 }
 
-const pythonScript = `python3 -m venv --without-pip .venv; .venv/bin/python -m unittest -q test_app; python3 -c 'import sys; print(sys.prefix)'`
+const (
+	pythonPrefix = `python3 -c 'import sys; print(sys.prefix)'`
+	pythonScript = `python3 -m venv --without-pip .venv; .venv/bin/python -m unittest -q test_app; ` + pythonPrefix
+)
 
 func TestPython(t *testing.T) {
-	passes(project(t, pythonProject, "python3"), "-p python", pythonScript, "/usr\n")
+	b := project(t, pythonProject, "python3")
+	unconfined := b.Sh(pythonPrefix)
+	if unconfined.Status != 0 || unconfined.Stdout == "" {
+		t.Fatalf("the control failed: %+v", unconfined)
+	}
+	passes(b, "-p python", pythonScript, unconfined.Stdout)
 }
 
 // installed is where this machine keeps a version manager. It holds no credential.
