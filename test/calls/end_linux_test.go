@@ -3,6 +3,7 @@ package calls
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -165,10 +166,8 @@ func TestJoinsRaceTheEnd(t *testing.T) {
 		b.Eventually("one has joined", func() bool { return b.exists("up") })
 		holder.signal(sig)
 		statuses := strings.Fields(joins().Stdout)
-		for _, status := range statuses {
-			if status != "125" && status != "137" || len(statuses) != 24 {
-				b.Fatalf("statuses: %v", statuses)
-			}
+		if len(statuses) != 24 || slices.ContainsFunc(statuses, func(s string) bool { return s != "125" && s != "137" }) {
+			b.Errorf("statuses: %v", statuses)
 		}
 	})
 }
