@@ -123,12 +123,13 @@ func TestReaderSeesTheMemberCloseStdout(t *testing.T) {
 func TestMembersAreApart(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
 		b.within(caller, "", `j="gosandbox call-join"
-			$j ./family other >/dev/null 2>&1 &
-			until [ -e other.pids ]; do sleep 0.01; done; read other _ <other.pids
-			for pid in $other $! $$ $PPID; do $j ./try signal=$pid renice=$pid; done
+			$j sh -c 'echo $$ >pid; exec ./try signals' >heard & joiner=$!
+			until [ -s heard ]; do sleep 0.01; done
+			for pid in $(cat pid) $joiner $$ $PPID; do $j ./try signal=$pid renice=$pid; done
 			$j sh -c 'sleep 60 & ./try signal=$! renice=$! setsid setpgid=0 setpgid='$$'; kill $!'
-			$j sh -c 'kill -KILL 0'; kill -0 $other && echo spared`,
-		).Want(0, strings.Repeat("EPERM EPERM\n", 4)+"ok ok EPERM EPERM EPERM\nspared\n", "")
+			$j sh -c 'group=$(cut -d" " -f5 /proc/$$/stat); [ $group -gt 1 ] && kill -s KILL -- -$group'; echo $?
+			kill -TERM $joiner; wait $joiner; echo $?; cat heard`,
+		).Want(0, strings.Repeat("EPERM EPERM\n", 4)+"ok ok EPERM EPERM EPERM\n137\n7\nready\nSIGTERM\n", "")
 	})
 }
 
