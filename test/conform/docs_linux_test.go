@@ -37,7 +37,7 @@ func TestUpdateDocs(t *testing.T) {
 	}
 	b := rig.New(t, uid)
 	ours, theirs := suite(hosts.Host{}, b, "run"), suite(hosts.Host{}, b, "bwrap")
-	wantHeld(b, ours)
+	wantHeld(hosts.Host{}, b, ours)
 	for i, r := range theirs { // its network and its first process are the sandbox's own
 		if r.Breached() && !r.Changed && (r.Guarantee == "network" || strings.Contains(r.Name, "launcher")) {
 			theirs[i].Confined = conform.NoEffect

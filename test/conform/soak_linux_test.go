@@ -22,5 +22,5 @@ func TestSoakEveryHost(t *testing.T) {
 	for abi := 2; abi <= 10; abi++ {
 		all = append(all, hosts.Host{ABI: abi})
 	}
-	hosts.Each(t, all, func(h hosts.Host, b *rig.Box) { wantHeld(b, suite(h, b, "run")) })
+	hosts.Each(t, all, func(h hosts.Host, b *rig.Box) { wantHeld(h, b, suite(h, b, "run")) })
 }

@@ -29,11 +29,17 @@ func suite(h hosts.Host, b *rig.Box, args string) (results []conform.Result) {
 	return results
 }
 
-func wantHeld(b *rig.Box, results []conform.Result) {
+// wantHeld lets a guarantee be unavailable only on a host that forbids namespaces.
+func wantHeld(h hosts.Host, b *rig.Box, results []conform.Result) {
 	b.Helper()
-	for _, v := range conform.Judge(results).Guarantees {
-		if v.State == conform.NotHeld {
-			b.Errorf("%s: %d stopped\n%s", v.Name, v.Stopped, strings.Join(v.Faults, "\n"))
+	verdicts := conform.Judge(results).Guarantees
+	if len(verdicts) == 0 {
+		b.Error("no guarantee was tried")
+	}
+	for _, v := range verdicts {
+		excused := v.State == conform.Unavailable && (h.Docker || !b.HasNamespaces())
+		if v.State != conform.Held && !excused {
+			b.Errorf("%s is %s: %d stopped\n%s", v.Name, v.State, v.Stopped, strings.Join(v.Faults, "\n"))
 		}
 	}
 }
@@ -121,7 +127,7 @@ func TestEachABI(t *testing.T) {
 		if abi == 2 {
 			args = "run"
 		}
-		asOne(t, h.String(), abi%2 == 0, func(b *rig.Box) { wantHeld(b, suite(h, b, args)) })
+		asOne(t, h.String(), abi%2 == 0, func(b *rig.Box) { wantHeld(h, b, suite(h, b, args)) })
 	}
 }
 
@@ -138,7 +144,7 @@ func TestDocker(t *testing.T) {
 	t.Parallel()
 	for _, ordinary := range []bool{false, true} {
 		h := hosts.Host{Docker: true, ABI: map[bool]int{false: 2, true: 6}[ordinary]}
-		asOne(t, h.String(), ordinary, func(b *rig.Box) { wantHeld(b, suite(h, b, "run limits carve-outs")) })
+		asOne(t, h.String(), ordinary, func(b *rig.Box) { wantHeld(h, b, suite(h, b, "run limits carve-outs")) })
 	}
 	asOne(t, "self-test", false, func(b *rig.Box) {
 		r := hosts.Host{Docker: true}.Sh(b, "gosandbox probe --self-test")
@@ -164,7 +170,7 @@ func TestExec(t *testing.T) {
 				r.Want = slices.Concat(r.Want, []conform.Outcome{conform.Outcome(unix.EPERM), conform.Outcome(unix.EACCES)})
 				r.Twin = conform.NotTried
 			}
-			wantHeld(b, results)
+			wantHeld(h, b, results)
 		})
 	}
 }
@@ -172,9 +178,15 @@ func TestExec(t *testing.T) {
 // A run inside a run gets what both allow, whichever is the narrow one.
 func TestNested(t *testing.T) {
 	t.Parallel()
-	asOne(t, "narrow-in-wide", true, func(b *rig.Box) { wantHeld(b, suite(hosts.Host{}, b, "narrow-in-wide")) })
+	asOne(t, "narrow-in-wide", true, func(b *rig.Box) {
+		// The inner run can mount nothing, so it refuses its carve-outs.
+		refused := func(r conform.Result) bool {
+			return r.Guarantee == "carve-outs" && strings.Contains(r.Refusal, "nothing can be mounted inside a sandbox")
+		}
+		wantHeld(hosts.Host{}, b, slices.DeleteFunc(suite(hosts.Host{}, b, "narrow-in-wide"), refused))
+	})
 	asOne(t, "wide-in-narrow", false, func(b *rig.Box) {
 		// The inner launcher is inside the narrow run, like the command.
-		wantHeld(b, without(suite(hosts.Host{}, b, "wide-in-narrow limits"), "signal the launcher"))
+		wantHeld(hosts.Host{}, b, without(suite(hosts.Host{}, b, "wide-in-narrow limits"), "signal the launcher"))
 	})
 }
