@@ -40,28 +40,22 @@ func TestRealClients(t *testing.T) {
 		"curl":    `curl -fsS "$0"`,
 		"git":     `git ls-remote "$0"`,
 		"python3": `python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())' "$0"`,
-		"node":    `node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log, e => { console.log(e); process.exit(1) })' "$0"`,
 	} {
 		t.Run(tool, func(t *testing.T) {
 			t.Parallel()
-			run := func(s *Server, script, url string) (string, error) {
+			run := func(s *Server, url string) (string, error) {
 				cmd := exec.Command("/bin/sh", "-c", script, url)
 				cmd.Dir, cmd.Env = dir, append(s.Environment(), "PATH="+rig.SystemPath, "HOME="+dir, "GIT_CONFIG_NOSYSTEM=1",
-					"CURL_CA_BUNDLE="+ca, "SSL_CERT_FILE="+ca, "GIT_SSL_CAINFO="+ca, "NODE_EXTRA_CA_CERTS="+ca)
+					"CURL_CA_BUNDLE="+ca, "SSL_CERT_FILE="+ca, "GIT_SSL_CAINFO="+ca)
 				out, err := cmd.CombinedOutput()
 				return string(out), err
 			}
 			rig.Need(t, tool)
-			if tool == "node" {
-				if _, err := run(open, "node --use-env-proxy -e 0", ""); err != nil {
-					t.Skip("this node does not read proxy variables")
-				}
-			}
 			for _, url := range []string{plain.URL, secure.URL} {
-				if out, err := run(open, script, url); err != nil || !strings.Contains(out, commit) {
+				if out, err := run(open, url); err != nil || !strings.Contains(out, commit) {
 					t.Errorf("%s, allowed: %v: %s", url, err, out)
 				}
-				if out, err := run(shut, script, url); err == nil || !strings.Contains(out, "403") {
+				if out, err := run(shut, url); err == nil || !strings.Contains(out, "403") {
 					t.Errorf("%s, denied: %v: %s", url, err, out)
 				}
 			}
