@@ -180,7 +180,7 @@ func TestOtherGuaranteesHoldInAView(t *testing.T) {
 		sh(b, flags, "cat $O/f").Want(1, "", denied)
 		sh(b, flags, "chmod 600 $O/f").Want(1, "", denied)
 		sh(b, flags, "touch s; chmod u+s s").Want(1, "", "Operation not permitted")
-		sh(b, flags, dial).Want(1, "", "connect: ")
+		sh(b, flags, dial).Want(1, "", "connect: "+denied)
 		sh(b, flags+" --allow 127.0.0.1:"+port, dial).Want(0, "")
 		sh(b, flags, connect).Want(0, denied)
 		sh(b, flags+" --unix sock", connect).Want(0, "ok")

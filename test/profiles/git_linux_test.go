@@ -20,10 +20,8 @@ const commit = `echo two >>file && git commit -qam second && git status --short 
 func TestGit(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		repository(b)
-		for _, dir := range []string{b.Path("sub"), b.Outside + "/tree/sub"} {
-			if r := b.Gosandbox("run", "-C", dir, "git", "log"); r.Status == 0 {
-				b.Errorf("git works in %s with no profile", dir)
-			}
+		for dir, why := range map[string]string{b.Path("sub"): "not a git repository", b.Outside + "/tree/sub": ".git': Permission denied"} {
+			b.Gosandbox("run", "-C", dir, "git", "log").Want(128, "", why)
 			passes(b, "-p git -C "+dir, commit, "Test User user@example.com Test User\n")
 		}
 		passes(b, "-p git -C "+b.Outside+"/tree", "git checkout -qb topic && git gc -q && git branch --show-current", "topic\n")
@@ -39,14 +37,24 @@ func TestAgent(t *testing.T) {
 		b.Write(".git/info/exclude", ".env\n")
 		hooks := b.Path(".git/hooks")
 		b.Mkdir(hooks)
+		harms := []struct {
+			script string
+			status int
+			why    string
+		}{
+			{"touch " + hooks + "/pre-commit", 1, "Read-only file system"},
+			{"git config core.pager x", 4, "config: Device or resource busy"},
+			{"grep -q fake-secret " + b.Path(".env"), 2, "Permission denied"},
+			{"mv " + hooks + " " + hooks + "2", 1, "Device or resource busy"},
+		}
 		for _, dir := range []string{b.Dir, b.Path("sub"), b.Outside + "/tree"} {
 			passes(b, "-p agent -C "+dir, "cd $(git rev-parse --show-toplevel)/sub; "+commit, "Test User\n")
-			for _, harm := range []string{"touch " + hooks + "/pre-commit", "git config core.pager x", "cat " + b.Path(".env"), "mv " + hooks + " " + hooks + "2"} {
-				if r := b.Gosandbox("run", "-p", "agent", "-C", dir, "sh", "-c", harm); r.Status == 0 || r.Status >= 125 && r.Status != 255 {
-					b.Errorf("in %s, %q gave status %d: %s", dir, harm, r.Status, r.Stderr)
-				}
+			for _, harm := range harms {
+				b.Gosandbox("run", "-p", "agent", "-C", dir, "sh", "-c", harm.script).Want(harm.status, "", harm.why)
 			}
 		}
-		passes(b, "-p git", "touch .git/hooks/pre-commit; git config core.pager x; cat .env", "fake-secret\n")
+		for _, harm := range harms {
+			b.Gosandbox("run", "-p", "git", "sh", "-c", harm.script).Want(0, "")
+		}
 	})
 }

@@ -82,9 +82,11 @@ func TestHostScratchStaysClosed(t *testing.T) {
 			b.Must(f.Chown(b.UID, -1))
 			paths = append(paths, f.Name())
 		}
-		const try = `sh -c 'for path; do true <"$path" && echo read; true <>"$path" && echo both; true >>"$path" && echo wrote; done 2>/dev/null' sh `
+		const try = `sh -c 'for path; do true <"$path" && echo read; true <>"$path" && echo both; true >>"$path" && echo wrote; done' sh `
 		b.Sh(try+strings.Join(paths, " ")).Want(0, strings.Repeat("read\nboth\nwrote\n", 3))
-		b.Sh("gosandbox run -- "+try+strings.Join(paths, " ")).Want(2, "")
+		if r := b.Sh("gosandbox run -- "+try+strings.Join(paths, " ")).Want(2, ""); strings.Count(r.Stderr, ": Permission denied\n") != 9 {
+			b.Errorf("want nine denials, got %q", r.Stderr)
+		}
 		b.Sh("gosandbox run -- ls /tmp /dev/shm /dev/pts 2>&1 | grep -c 'Permission denied'").Want(0, "3\n")
 	})
 }
