@@ -61,9 +61,10 @@ type Guest struct {
 var slots = make(chan struct{}, min(runtime.NumCPU(), 4))
 
 // Check runs the jobs, and reports each as a subtest that passes on status 0.
-func (g Guest) Check(t *testing.T, jobs ...Job) {
+func (g Guest) Check(t *testing.T, jobs ...Job) []Result {
 	t.Helper()
-	for _, r := range g.Run(t, jobs...) {
+	results := g.Run(t, jobs...)
+	for _, r := range results {
 		t.Run(r.Name, func(t *testing.T) {
 			t.Logf("after %v:\n%s", r.Elapsed.Round(time.Millisecond), r.Output)
 			if r.Status != 0 {
@@ -71,6 +72,7 @@ func (g Guest) Check(t *testing.T, jobs ...Job) {
 			}
 		})
 	}
+	return results
 }
 
 // Run boots the guest once, runs the jobs in order and returns their results.
