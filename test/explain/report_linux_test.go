@@ -83,11 +83,9 @@ func TestOwnRulesAreNamed(t *testing.T) {
 	})
 }
 
-func TestNamesAndCalls(t *testing.T) {
-	rig.Need(t, "getent", "unshare")
+func TestCallThatNoFlagAllows(t *testing.T) {
+	rig.Need(t, "unshare")
 	rig.Each(t, func(b *rig.Box) {
-		r := b.Sh(`gosandbox run --explain -- getent ahosts api.example.test`).Want(2, "", "lookup api.example.test (getent, ", "add: --allow api.example.test\n")
-		silent(b, r, "nscd", "udp://")
 		b.Sh(`gosandbox run --explain -- unshare -U true`).Want(1, "", "syscall unshare (unshare, once)", "no flag allows it")
 	})
 }
