@@ -39,7 +39,12 @@ func main() {
 }
 
 func attempt(op, item string) (err error) {
-	number, _ := strconv.Atoi(item)
+	// A process id below 2 would name our group, everybody or init.
+	least, numeric := map[string]int{"signal": 2, "renice": 2, "setpgid": 0, "tcp": 1, "udp": 1, "promise": 1}[op]
+	number, notNumber := strconv.Atoi(item)
+	if numeric && (notNumber != nil || number < least) {
+		return fmt.Errorf("%s cannot take %q", op, item)
+	}
 	loopback := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: number}
 	switch op {
 	case "read":
