@@ -231,8 +231,9 @@ func (b *Box) Start(cmd *exec.Cmd) (wait func() Result) {
 		cmd.Stderr = &stderr
 	}
 	b.Must(cmd.Start())
-	hung := time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() })
-	b.Cleanup(func() { _ = cmd.Process.Kill() })
+	// Command made it a session leader, so the group of its id is all ours.
+	hung := time.AfterFunc(Patience, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
+	b.Cleanup(func() { _, _ = hung.Stop(), cmd.Process.Kill() })
 	return func() Result {
 		b.Helper()
 		err := cmd.Wait()
