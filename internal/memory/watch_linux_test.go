@@ -2,7 +2,6 @@ package memory
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -15,12 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/spec"
+	"gosandbox/test/rig"
 )
 
 func buildHog(t testing.TB) string {
-	if _, err := exec.LookPath("gcc"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("gcc is missing")
-	}
+	rig.Need(t, "gcc")
 	hog := filepath.Join(t.TempDir(), "hog")
 	if output, err := exec.Command("gcc", "-pthread", "-o", hog, "testdata/hog.c").CombinedOutput(); err != nil {
 		t.Fatalf("gcc: %v\n%s", err, output)

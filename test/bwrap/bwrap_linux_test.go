@@ -3,8 +3,6 @@ package bwrap
 
 import (
 	"encoding/binary"
-	"net"
-	"os"
 	"strings"
 	"testing"
 
@@ -29,11 +27,8 @@ second() {
 }
 `
 
-// noNamespaces starts a command in a user namespace of its own, whose limits,
-// and not the host's, allow no further one.
-const noNamespaces = `printf '%s\n' 'cd /proc/sys/user && echo 0 >max_user_namespaces && echo 0 >max_mnt_namespaces && cd "$OLDPWD" && exec "$@"' >~/forbid
-BWRAP="unshare -Ur sh $HOME/forbid $BWRAP"
-`
+// noNamespaces starts a script whose $BWRAP is ours, on a host that forbids them.
+const noNamespaces = "BWRAP=forbidden; forbidden() { " + rig.NoNamespaces + ours + ` "$@"; }; `
 
 // run runs a script on fresh fixtures, whose own path it hides in the output.
 func run(b *rig.Box, bwrap, script string) rig.Result {
@@ -46,14 +41,8 @@ func run(b *rig.Box, bwrap, script string) rig.Result {
 	b.Write("bin/tool", "#!/bin/sh\necho inside\n")
 	b.Mkdir(b.Home + "/empty")
 	b.Write(b.Home+"/no-uname", refusing(b, unix.SYS_UNAME))
-	listener, err := net.Listen("unix", b.Outside+"/dir/sock")
-	b.Must(err)
-	defer func() { _ = listener.Close() }()
-	b.Must(os.Chmod(b.Outside+"/dir/sock", 0o666))
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
-	b.Must(err)
-	defer func() { _ = tcp.Close() }()
-	b.Env = append(b.Env, "BWRAP="+bwrap, "TCP=/dev/tcp/"+strings.Replace(tcp.Addr().String(), ":", "/", 1),
+	b.ServeUnix(b.Outside + "/dir/sock")
+	b.Env = append(b.Env, "BWRAP="+bwrap, "TCP=/dev/tcp/127.0.0.1/"+b.ServeTCP(),
 		`CONNECT=socket(S, 1, 1, 0); print connect(S, pack("Sa*", 1, "$ENV{O}/dir/sock")) ? "yes" : "no"`)
 	r := b.Sh(prelude + script)
 	r.Stdout = strings.ReplaceAll(r.Stdout, strings.TrimSuffix(b.Dir, "/work"), "@")

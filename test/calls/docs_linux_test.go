@@ -57,7 +57,7 @@ open("out", "w").write(chapter["content"] + " " + report(context["root"]))`)
 		if len(words) != 6 || words[0]+words[1]+words[3]+words[4] != "nononono" {
 			b.Fatalf("the plugins report %q", words)
 		}
-		b.Write("stray.pids", words[2]+" "+words[5])
+		b.Write("stray.pids", words[2]+" "+words[5]+"\n")
 		b.wantReaped(b.pids("stray"))
 	})
 }

@@ -35,22 +35,22 @@ func ends() map[string]end {
 
 // endCall has two members start families, one of which leaves its own behind,
 // and checks that ending the call takes all six.
-func endCall(b box, holder *job, e end) {
+func endCall(b box, holder *rig.Job, e end) {
 	b.Sh("gosandbox call-join -- ./family left leave >/dev/null 2>&1").Want(0, "")
 	joiner := b.background("exec gosandbox call-join -- ./family staying")
 	members := append(b.pids("left")[1:], b.pids("staying")...)
 	b.wantRunning(members)
 	switch {
 	case e.signal != 0:
-		holder.signal(e.signal)
+		holder.Signal(e.signal)
 	case e.member != "":
 		if r := b.Sh("gosandbox call-join -- " + e.member); r.Status != e.status || !strings.Contains(r.Stderr, e.stderr) {
 			b.Errorf("the member that passed the limit: %+v", r)
 		}
 	case e.flags == "":
-		b.Must(holder.stdin.Close())
+		b.Must(holder.Stdin.Close())
 	}
-	holder.wait().Want(e.status, "", e.stderr)
+	holder.Wait().Want(e.status, "", e.stderr)
 	if e.signal == syscall.SIGKILL {
 		b.awaitDeath(members)
 	} else {
@@ -62,9 +62,9 @@ func endCall(b box, holder *job, e end) {
 	if e.status != 124 {
 		e.status = 137
 	}
-	joiner.wait().Want(e.status, "", e.stderr)
+	joiner.Wait().Want(e.status, "", e.stderr)
 	b.Sh("gosandbox call-join -- touch late").Want(125, "", "has ended")
-	if b.exists("late") {
+	if b.Exists("late") {
 		b.Error("a join after the end ran its command")
 	}
 }
@@ -80,7 +80,7 @@ func TestEndWithDriver(t *testing.T) {
 		holder := b.hold(e.flags + " -- ./driver")
 		own := b.pids("own")[1:]
 		if e.signal == syscall.SIGKILL {
-			defer func() { _ = holder.stdin.Close() }()
+			defer func() { _ = holder.Stdin.Close() }()
 		}
 		endCall(b, holder, e)
 		b.wantRunning(own)
@@ -102,12 +102,12 @@ func TestKilledJoinerTakesOnlyItsMember(t *testing.T) {
 		other := b.background("exec gosandbox call-join -- ./family other")
 		joiner := b.background("exec gosandbox call-join " + flags + " -- ./family own")
 		own, others := b.pids("own"), b.pids("other")
-		joiner.signal(syscall.SIGKILL)
+		joiner.Signal(syscall.SIGKILL)
 		b.awaitDeath(own)
 		b.wantRunning(others)
-		holder.hangUp().Want(0, "")
+		holder.HangUp().Want(0, "")
 		b.wantReaped(append(own, others...))
-		other.wait().Want(137, "")
+		other.Wait().Want(137, "")
 	})
 }
 
@@ -117,7 +117,7 @@ func TestDieWithParent(t *testing.T) {
 		parent := b.background(`gosandbox call-join --die-with-parent -- ./family tied &
 			gosandbox call-join -- ./family free 2>&- & read`)
 		tied, free := b.pids("tied"), b.pids("free")
-		parent.signal(syscall.SIGKILL)
+		parent.Signal(syscall.SIGKILL)
 		b.awaitDeath(tied)
 		b.wantRunning(free)
 	})
@@ -135,8 +135,8 @@ func TestNoCallRunsNothing(t *testing.T) {
 			b.Must(os.Chmod(b.Dir, 0o777))
 			stranger.Sh("gosandbox call-join -- touch ran").Want(125, "", "another user's")
 		}
-		if b.exists("ran") || !b.exists("control") {
-			b.Errorf("ran: %v, control: %v", b.exists("ran"), b.exists("control"))
+		if b.Exists("ran") || !b.Exists("control") {
+			b.Errorf("ran: %v, control: %v", b.Exists("ran"), b.Exists("control"))
 		}
 	})
 }
@@ -163,8 +163,8 @@ func TestJoinsRaceTheEnd(t *testing.T) {
 		// Our reading of stdout ends only when no member is left to hold it.
 		joins := b.Start(b.Command("bash", "-c", `for i in $(seq 24); do
 			{ gosandbox call-join -- sh -c ': >up; exec sleep 60'; echo $?; } & done; wait`))
-		b.Eventually("one has joined", func() bool { return b.exists("up") })
-		holder.signal(sig)
+		b.Eventually("one has joined", func() bool { return b.Exists("up") })
+		holder.Signal(sig)
 		statuses := strings.Fields(joins().Stdout)
 		if len(statuses) != 24 || slices.ContainsFunc(statuses, func(s string) bool { return s != "125" && s != "137" }) {
 			b.Errorf("statuses: %v", statuses)
@@ -192,11 +192,11 @@ func TestConcurrentJoins(t *testing.T) {
 			for i in ${!pids[*]}; do wait ${pids[i]}; [ $? = $i ] || exit 1; done`, n))
 		seen := map[string]bool{}
 		for range n {
-			seen[joins.line()] = true
+			seen[joins.Line()] = true
 		}
-		if joins.hangUp().Want(0, ""); len(seen) != n {
+		if joins.HangUp().Want(0, ""); len(seen) != n {
 			b.Errorf("%d distinct members", len(seen))
 		}
-		holder.hangUp().Want(0, "")
+		holder.HangUp().Want(0, "")
 	})
 }

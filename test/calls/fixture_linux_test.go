@@ -2,17 +2,9 @@
 package calls
 
 import (
-	"bufio"
-	"cmp"
 	"flag"
 	"fmt"
-	"io"
-	"net"
 	"os"
-	"os/exec"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -42,7 +34,7 @@ func each(t *testing.T, f func(box)) {
 
 // alone runs a heavy test once, as an ordinary user, and beside no other.
 func alone(t *testing.T, f func(box)) {
-	f(furnish(rig.New(t, cmp.Or(os.Geteuid(), rig.Nobody))))
+	f(furnish(rig.New(t, rig.Ordinary())))
 }
 
 func furnish(b *rig.Box) box {
@@ -61,22 +53,14 @@ func cases[C comparable](t *testing.T, table map[string]C, f func(box, C)) {
 	}
 }
 
-func (b box) exists(name string) bool {
-	_, err := os.Stat(b.Path(name))
-	return err == nil
-}
-
 // pids waits for NAME.pids. The processes are killed when the test ends.
-func (b box) pids(name string) (pids []int) {
+func (b box) pids(name string) []int {
 	b.Helper()
-	b.Eventually(name+" has started", func() bool { return b.exists(name + ".pids") })
-	for word := range strings.FieldsSeq(b.Read(name + ".pids")) {
-		pid, err := strconv.Atoi(word)
-		b.Must(err)
+	pids := b.Pids(name+".pids", 1)
+	for _, pid := range pids {
 		p, err := os.FindProcess(pid)
 		b.Must(err)
 		b.Cleanup(func() { _ = p.Kill() })
-		pids = append(pids, pid)
 	}
 	return pids
 }
@@ -106,86 +90,21 @@ func (b box) awaitDeath(pids []int) {
 	}
 }
 
-// job is a command in the background, whose stdin and stdout we hold.
-type job struct {
-	box
-	cmd   *exec.Cmd
-	stdin io.WriteCloser
-	out   *bufio.Reader
-	wait  func() rig.Result
-}
-
 // background runs a script, which should exec the process to be signalled.
-func (b box) background(script string) *job {
+func (b box) background(script string) *rig.Job {
 	b.Helper()
-	j := &job{box: b, cmd: b.Command("bash", "-c", script)}
-	from, to, err := os.Pipe()
-	b.Must(err)
-	b.Cleanup(func() { _ = from.Close() })
-	j.stdin, err = j.cmd.StdinPipe()
-	b.Must(err)
-	j.cmd.Stdout, j.out = to, bufio.NewReader(from)
-	j.wait = b.Start(j.cmd)
-	b.Must(to.Close())
-	return j
-}
-
-func (j *job) line() string {
-	j.Helper()
-	line, err := j.out.ReadString('\n')
-	if err != nil {
-		j.Fatalf("%q printed no line: %+v", j.cmd.Args, j.wait())
-	}
-	return strings.TrimSuffix(line, "\n")
-}
-
-func (j *job) wantLine(want string) {
-	j.Helper()
-	if got := j.line(); got != want {
-		j.Fatalf("%q printed %q, want %q", j.cmd.Args, got, want)
-	}
-}
-
-func (j *job) signal(sig syscall.Signal) { j.Must(j.cmd.Process.Signal(sig)) }
-
-// hangUp closes the job's stdin, and waits for it.
-func (j *job) hangUp() rig.Result {
-	j.Helper()
-	j.Must(j.stdin.Close())
-	return j.wait()
+	return b.Background(b.Command("bash", "-c", script))
 }
 
 // hold opens a call with no driver, which the box's later commands join.
-func (b box) hold(flags string) *job {
+func (b box) hold(flags string) *rig.Job {
 	b.Helper()
 	holder := b.background("exec gosandbox call-hold " + flags)
-	b.setenv("GOSANDBOX_CALL", holder.line())
+	b.setenv("GOSANDBOX_CALL", holder.Line())
 	return holder
 }
 
 func (b box) setenv(name, value string) { b.Env = append(b.Env, name+"="+value) }
-
-// serve accepts connections until the test ends. For TCP it puts the port in the
-// named variable; otherwise name is the socket, in $O.
-func (b box) serve(network, name string) {
-	address := "127.0.0.1:0"
-	if network == "unix" {
-		address = b.Outside + "/" + name
-	}
-	l, err := net.Listen(network, address)
-	b.Must(err)
-	b.Cleanup(func() { _ = l.Close() })
-	if network == "unix" {
-		b.Must(os.Chmod(address, 0o777))
-	} else {
-		b.setenv(name, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-	}
-	go func() {
-		for c, err := l.Accept(); err == nil; c, err = l.Accept() {
-			_ = c.Close()
-		}
-	}()
-}
 
 // slow is so many seconds, or more where the tests are given more patience.
 func slow(seconds time.Duration) time.Duration { return seconds * rig.Patience / 30 }

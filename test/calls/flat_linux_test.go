@@ -31,12 +31,12 @@ func TestHolderStaysFlat(t *testing.T) {
 	alone(t, func(b box) {
 		// Few descriptors, so that a leak shows even where we cannot count them.
 		holder := b.background("ulimit -n 100; exec gosandbox call-hold --max-output 1G")
-		b.setenv("GOSANDBOX_CALL", holder.line())
+		b.setenv("GOSANDBOX_CALL", holder.Line())
 		join := func(n int) footprint {
 			b.Sh(fmt.Sprintf(`j="gosandbox call-join"; for ((i = 0; i < %d; i += 5)); do
 				$j true && $j chmod 644 family && $j --timeout 1m true && $j sh -c 'true &' || exit
 				$j ./family 2>/dev/null; [ $? = 126 ] || exit; done`, n)).Want(0, "")
-			return footprintOf(b, holder.cmd.Process.Pid)
+			return footprintOf(b, holder.Process.Pid)
 		}
 		b.Must(os.Chmod(b.Path("family"), 0o644))
 		before := join(joins / 5)
@@ -46,6 +46,6 @@ func TestHolderStaysFlat(t *testing.T) {
 		if after.descriptors > before.descriptors+20 || after.threads > before.threads+12 || after.kibibytes > before.kibibytes+4096 {
 			b.Errorf("the holder grew from %+v to %+v", before, after)
 		}
-		holder.hangUp().Want(0, "")
+		holder.HangUp().Want(0, "")
 	})
 }

@@ -66,8 +66,8 @@ unix.bind("s"); unix.listen()
 attempt = "./try unix=s tcp=%d" % tcp.getsockname()[1]
 os.system("%s; echo %s; cat" % (attempt, attempt))`)
 		server := b.background("exec gosandbox call-join -- python3 serve.py")
-		server.wantLine("ok ok")
-		b.Sh("gosandbox call-join -- "+server.line()).Want(0, "EACCES EACCES\n")
+		server.WantLine("ok ok")
+		b.Sh("gosandbox call-join -- "+server.Line()).Want(0, "EACCES EACCES\n")
 	})
 }
 
@@ -95,15 +95,15 @@ func TestSignalsArriveOnce(t *testing.T) {
 			echo $own $other >new; mv new joiners.pids; wait $own; echo $?; wait $other`)
 		call := b.background("exec " + caller + " -- bash script")
 		joiners := b.pids("joiners")
-		call.wantLine("ready")
-		b.Eventually("both are ready", func() bool { return b.exists("other") && b.Read("other") != "" })
+		call.WantLine("ready")
+		b.Eventually("both are ready", func() bool { return b.Exists("other") && b.Read("other") != "" })
 		for _, sig := range []syscall.Signal{unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH, unix.SIGTERM} {
 			b.Must(unix.Kill(joiners[0], sig))
-			call.wantLine(unix.SignalName(sig))
+			call.WantLine(unix.SignalName(sig))
 		}
-		call.wantLine("7")
+		call.WantLine("7")
 		b.Must(unix.Kill(joiners[1], unix.SIGTERM))
-		if call.wait().Want(7, ""); b.Read("other") != "ready\nSIGTERM\n" {
+		if call.Wait().Want(7, ""); b.Read("other") != "ready\nSIGTERM\n" {
 			b.Errorf("the other member got %q", b.Read("other"))
 		}
 	})
@@ -113,10 +113,10 @@ func TestReaderSeesTheMemberCloseStdout(t *testing.T) {
 	each(t, func(b box) {
 		b.hold("")
 		joiner := b.background("exec gosandbox call-join -- sh -c 'echo a; exec >&-; read x; exit 4'")
-		if out, _ := io.ReadAll(joiner.out); string(out) != "a\n" {
+		if out, _ := io.ReadAll(joiner.Stdout); string(out) != "a\n" {
 			b.Errorf("stdout %q", out)
 		}
-		joiner.hangUp().Want(4, "")
+		joiner.HangUp().Want(4, "")
 	})
 }
 
@@ -144,8 +144,8 @@ func TestMembersShareOneGroup(t *testing.T) {
 
 func TestNarrow(t *testing.T) {
 	cases(t, callers(), func(b box, caller string) {
-		b.serve("tcp", "P")
-		b.serve("tcp", "Q")
+		b.setenv("P", b.ServeTCP())
+		b.setenv("Q", b.ServeTCP())
 		b.Write("p.toml", `rw = ["$O"]
 			allow = ["127.0.0.1:$P,$Q"]
 			env = ["TOKEN=hunter2"]
@@ -167,7 +167,7 @@ func TestNarrow(t *testing.T) {
 
 func TestMembersGetNoUDP(t *testing.T) {
 	each(t, func(b box) {
-		b.serve("tcp", "P")
+		b.setenv("P", b.ServeTCP())
 		b.Sh(`gosandbox run --allow udp://127.0.0.1:$P -- ./try udp=$P
 			gosandbox call-hold --allow udp://127.0.0.1:$P -- gosandbox call-join -- ./try udp=$P`).Want(0, "ok\nEACCES\n")
 	})
@@ -232,9 +232,9 @@ func TestConfinedJoinerGainsNothing(t *testing.T) {
 		}
 		// Nor does one sandbox gain another's grants.
 		other := b.background("exec gosandbox run --rw $O -- gosandbox call-hold")
-		b.setenv("GOSANDBOX_CALL", other.line())
+		b.setenv("GOSANDBOX_CALL", other.Line())
 		b.Sh("gosandbox run --waive sockets"+join+"f").Want(125, "", "not in the same sandbox")
-		if b.exists(b.Outside + "/f") {
+		if b.Exists(b.Outside + "/f") {
 			b.Error("a confined joiner wrote outside its sandbox")
 		}
 	})

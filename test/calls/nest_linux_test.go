@@ -27,10 +27,10 @@ func levels() map[string]int {
 
 // fixtures makes two of each thing, and returns the attempts on both.
 func (b box) fixtures() string {
-	b.serve("tcp", "P")
-	b.serve("tcp", "Q")
-	b.serve("unix", "p.sock")
-	b.serve("unix", "q.sock")
+	b.setenv("P", b.ServeTCP())
+	b.setenv("Q", b.ServeTCP())
+	b.ServeUnix(b.Outside + "/p.sock")
+	b.ServeUnix(b.Outside + "/q.sock")
 	b.Write(b.Outside+"/p/f", "")
 	b.Write(b.Outside+"/q/f", "")
 	return "./try read=$O/p/f write=$O/p/f truncate=$O/p/f chmod=$O/p/f tcp=$P unix=$O/p.sock " +
@@ -106,16 +106,15 @@ func TestInnerEndsBeforeOuter(t *testing.T) {
 			gosandbox run -- setsid -w ./family killed & read; kill -KILL $!
 			gosandbox run -- gosandbox run -- setsid -w ./family last 2>&- & read`)
 		outer := b.background("exec gosandbox run " + flags + " -- bash script")
-		outer.wantLine("ended")
+		outer.WantLine("ended")
 		b.wantReaped(b.pids("ended"))
 		killed := b.pids("killed")
 		b.wantRunning(killed)
-		_, err := fmt.Fprintln(outer.stdin)
-		b.Must(err)
+		outer.Resume()
 		b.awaitDeath(killed)
 		last := b.pids("last")
 		b.wantRunning(append(b.pids("outer")[1:], last...))
-		outer.signal(syscall.SIGKILL)
+		outer.Signal(syscall.SIGKILL)
 		b.awaitDeath(last)
 	})
 }
@@ -155,7 +154,7 @@ func TestInsideAMember(t *testing.T) {
 		b.background("exec gosandbox call-join -- gosandbox run -- ./family run")
 		b.background("exec gosandbox call-join -- gosandbox call-join -- ./family joined")
 		inside := append(b.pids("run"), b.pids("joined")...)
-		holder.hangUp().Want(0, "")
+		holder.HangUp().Want(0, "")
 		b.wantReaped(inside)
 	})
 }
@@ -169,12 +168,11 @@ func TestHolderInsideARun(t *testing.T) {
 		outer := b.background("exec gosandbox run -- sh -c 'gosandbox call-hold -- bash driver; echo ended; cat'")
 		members := append(b.pids("left")[1:], b.pids("staying")...)
 		b.wantRunning(members)
-		_, err := fmt.Fprintln(outer.stdin)
-		b.Must(err)
-		outer.wantLine("ended")
+		outer.Resume()
+		outer.WantLine("ended")
 		b.awaitDeath(members)
 		b.wantRunning(b.pids("own")[1:])
-		outer.hangUp().Want(0, "", "")
+		outer.HangUp().Want(0, "", "")
 	})
 }
 

@@ -31,11 +31,7 @@ func TestUpdateDocs(t *testing.T) {
 		t.Skip("needs -update")
 	}
 	rig.Need(t, "bwrap")
-	uid := os.Geteuid()
-	if uid == 0 {
-		uid = rig.Nobody
-	}
-	b := rig.New(t, uid)
+	b := rig.New(t, rig.Ordinary())
 	ours, theirs := suite(hosts.Host{}, b, "run"), suite(hosts.Host{}, b, "bwrap")
 	wantHeld(hosts.Host{}, b, ours)
 	for i, r := range theirs { // its network and its first process are the sandbox's own

@@ -53,8 +53,8 @@ func asOne(t *testing.T, name string, ordinary bool, f func(*rig.Box)) {
 	t.Run(name, func(t *testing.T) {
 		t.Parallel()
 		uid := os.Geteuid()
-		if uid == 0 && ordinary {
-			uid = rig.Nobody
+		if ordinary {
+			uid = rig.Ordinary()
 		}
 		f(rig.New(t, uid))
 	})

@@ -2,11 +2,7 @@ package explain
 
 import (
 	"encoding/json"
-	"io"
-	"net"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -33,30 +29,6 @@ func events(b *rig.Box, lines string) (denied []explain.Event) {
 	}
 	return denied
 }
-
-// serve greets whoever connects, until the test ends.
-func serve(b *rig.Box, network, address string) net.Listener {
-	b.Helper()
-	l, err := net.Listen(network, address)
-	b.Must(err)
-	b.Cleanup(func() { _ = l.Close() })
-	if network == "unix" && address[0] == '/' {
-		b.Must(os.Chmod(address, 0o777))
-	}
-	go func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			_, _ = io.WriteString(conn, "hello\n")
-			_ = conn.Close()
-		}
-	}()
-	return l
-}
-
-func portOf(l net.Listener) string { return strconv.Itoa(l.Addr().(*net.TCPAddr).Port) }
 
 // silent checks that stderr holds none of the texts.
 func silent(b *rig.Box, r rig.Result, texts ...string) {

@@ -44,20 +44,20 @@ var failing = []struct {
 		return `cat ~/.toolrc`
 	}},
 	{"TCP", "hello\n", func(b *rig.Box) string {
-		return `bash -c 'cat </dev/tcp/localhost/` + portOf(serve(b, "tcp", "127.0.0.1:0")) + `'`
+		return `bash -c 'cat </dev/tcp/localhost/` + b.ServeTCP() + `'`
 	}},
 	{"UNIX socket", "", func(b *rig.Box) string {
-		serve(b, "unix", b.Outside+"/socket")
+		b.ServeUnix(b.Outside + "/socket")
 		return `attempt connect $O/socket`
 	}},
 	{"abstract socket", "", func(b *rig.Box) string {
-		serve(b, "unix", "@"+b.Outside)
+		b.ServeUnix("@" + b.Outside)
 		return `attempt connect @$O`
 	}},
 	{"listen", "", func(b *rig.Box) string {
 		rig.Need(b, "perl")
-		l := serve(b, "tcp", "127.0.0.1:0") // holds the number, on another address
-		return `perl -MSocket -e 'socket(S, AF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(` + portOf(l) + `, inet_aton("127.0.0.2"))) && listen(S, 1) or die'`
+		port := b.ServeTCP() // holds the number, on another address
+		return `perl -MSocket -e 'socket(S, AF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(` + port + `, inet_aton("127.0.0.2"))) && listen(S, 1) or die'`
 	}},
 	{"System V IPC", "", func(b *rig.Box) string {
 		rig.Need(b, "perl")

@@ -66,7 +66,7 @@ func TestHomeAndCredentialsAreNotHandedOut(t *testing.T) {
 
 func TestOwnRulesAreNamed(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
-		port := portOf(serve(b, "tcp", "127.0.0.1:0"))
+		port := b.ServeTCP()
 		r := b.Sh(`gosandbox run --explain --allow 127.0.0.1:`+port+` --block 127.0.0.1 -- bash -c 'cat </dev/tcp/127.0.0.1/`+port+`'`).
 			Want(1, "", "your own rule refuses it: --block 127.0.0.1")
 		silent(b, r, "to allow")

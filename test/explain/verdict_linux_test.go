@@ -37,7 +37,7 @@ func (w *world) build() {
 		w.Must(os.Symlink(w.top+"/"+pick(w, dirs...)+"/new", at+"/dangling"))
 		w.Must(os.Lchown(at+"/link", w.UID, -1))
 		w.Must(os.Lchown(at+"/dangling", w.UID, -1))
-		serve(w.Box, "unix", at+"/socket")
+		w.ServeUnix(at + "/socket")
 	}
 }
 

@@ -2,7 +2,6 @@ package files
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -166,13 +165,8 @@ func TestOtherGuaranteesHoldInAView(t *testing.T) {
 		b.NeedNamespaces()
 		project(b)
 		b.Write(b.Outside+"/f", "f")
-		tcp, err := net.Listen("tcp", "127.0.0.1:0")
-		b.Must(err)
-		local, err := net.Listen("unix", b.Dir+"/sock")
-		b.Must(err)
-		defer func() { _, _ = tcp.Close(), local.Close() }()
-		b.Must(os.Chmod(b.Dir+"/sock", 0o666))
-		_, port, _ := net.SplitHostPort(tcp.Addr().String())
+		b.ServeUnix(b.Path("sock"))
+		port := b.ServeTCP()
 		dial := `bash -c ": </dev/tcp/127.0.0.1/` + port + `"`
 		connect := perl("socket(S, 1, 1, 0) && connect(S, pack(q(Sa*), 1, q(sock)))")
 
@@ -190,7 +184,7 @@ func TestOtherGuaranteesHoldInAView(t *testing.T) {
 		const identity = "id -u; grep -E \"^(Cap(Eff|Prm|Amb)|NoNewPrivs)\" /proc/self/status"
 		sh(b, flags, identity).Want(0, sh(b, "", identity).Stdout)
 		var pid int
-		_, err = fmt.Sscan(sh(b, flags, "setsid sleep 99 & echo $!").Stdout, &pid)
+		_, err := fmt.Sscan(sh(b, flags, "setsid sleep 99 & echo $!").Stdout, &pid)
 		if b.Must(err); rig.Running(pid) {
 			b.Errorf("%d outlived the run", pid)
 		}
@@ -216,7 +210,7 @@ func TestRefusedWithoutNamespaces(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		b.NeedNamespaces()
 		project(b)
-		run := noNamespaces + "gosandbox run "
+		run := rig.NoNamespaces + "gosandbox run "
 		b.Sh(run+"--deny .env cat .env").Want(refused, "", "--deny "+b.Dir+"/.env needs a mount namespace", "this host forbids that: ", "sysctl -w", "--ro . --rw build", "--waive carve-outs")
 		b.Sh(run+"--tmpfs keys --waive carve-outs true").Want(refused, "", "--tmpfs "+b.Dir+"/keys needs a mount namespace")
 		b.Sh(run+"--deny .env --waive carve-outs cat .env").Want(0, "kept")

@@ -19,10 +19,6 @@ const (
 	refused  = 125
 )
 
-// noNamespaces starts a command in a user namespace of its own, whose limits,
-// and not the host's, allow no further one.
-const noNamespaces = `unshare -Ur sh -c 'cd /proc/sys/user && echo 0 >max_user_namespaces && echo 0 >max_mnt_namespaces && cd "$OLDPWD" && exec "$@"' - `
-
 // sh runs a script under gosandbox run with flags. It holds no single quote.
 func sh(b *rig.Box, flags, script string) rig.Result {
 	b.Helper()
@@ -108,7 +104,7 @@ func TestDenyInsideReadOnlyNeedsNoNamespace(t *testing.T) {
 		b.Write(b.Outside+"/d/open", "o")
 		b.Write(b.Outside+"/keys/k", "k")
 		b.Sh("ln -s d/secret $O/link").Want(0, "")
-		run := noNamespaces + "gosandbox run --ro $O --deny $O/d/secret --deny-try $O/keys "
+		run := rig.NoNamespaces + "gosandbox run --ro $O --deny $O/d/secret --deny-try $O/keys "
 		b.Sh(run+"cat $O/d/open $O/d/secret $O/link $O/keys/k").Want(1, "o", "secret: "+denied, "link: "+denied, "k: "+denied)
 		b.Sh(run+"ls $O/d").Want(0, "open\nsecret\n")
 		b.Sh(run+"ln $O/d/secret mine").Want(1, "", crossing)

@@ -2,10 +2,8 @@
 package limits
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,9 +25,6 @@ type form struct {
 
 const plainRun = "gosandbox run FLAGS"
 
-// ordinary is the least privileged user that we can be.
-func ordinary(t *testing.T) *rig.Box { return rig.New(t, cmp.Or(os.Geteuid(), rig.Nobody)) }
-
 // eachForm runs f for each thing that a limit can be set on, and for a run as each user.
 func eachForm(t *testing.T, f func(form)) {
 	t.Parallel()
@@ -41,7 +36,7 @@ func eachForm(t *testing.T, f func(form)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f(form{ordinary(t), line})
+			f(form{rig.New(t, rig.Ordinary()), line})
 		})
 	}
 }

@@ -14,7 +14,7 @@ func heavy(t *testing.T, tools ...string) form {
 		t.Skip("touches hundreds of megabytes")
 	}
 	rig.Need(t, tools...)
-	return form{ordinary(t), plainRun}
+	return form{rig.New(t, rig.Ordinary()), plainRun}
 }
 
 func TestRuntimes(t *testing.T) {

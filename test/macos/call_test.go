@@ -1,8 +1,6 @@
 package macos
 
 import (
-	"bufio"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -11,18 +9,8 @@ import (
 
 // hold opens a call with no driver, and returns its handle and the way to end it.
 func hold(b *rig.Box, flags ...string) (handle string, end func() rig.Result) {
-	cmd := b.Command("gosandbox", append([]string{"call-hold"}, flags...)...)
-	stdin, err := cmd.StdinPipe()
-	b.Must(err)
-	stdout, err := cmd.StdoutPipe()
-	b.Must(err)
-	wait := b.Start(cmd)
-	handle, err = bufio.NewReader(stdout).ReadString('\n')
-	b.Must(err)
-	return strings.TrimSpace(handle), func() rig.Result {
-		b.Must(stdin.Close())
-		return wait()
-	}
+	holder := b.Background(b.Command("gosandbox", append([]string{"call-hold"}, flags...)...))
+	return holder.Line(), holder.HangUp
 }
 
 func TestDriverAndMembers(t *testing.T) {
@@ -43,7 +31,7 @@ func TestMembersEndWithTheCall(t *testing.T) {
 	join := func(name string) (kill func(syscall.Signal) error, wait func() rig.Result) {
 		cmd := b.Command("gosandbox", "call-join", "--call", handle, "sh", "-c", "echo $$ >"+name+"; exec sleep 300")
 		wait = b.Start(cmd)
-		pidIn(b, name)
+		b.Pid(name)
 		return func(sig syscall.Signal) error { return cmd.Process.Signal(sig) }, wait
 	}
 	_, last := join("last")
@@ -53,9 +41,9 @@ func TestMembersEndWithTheCall(t *testing.T) {
 	kill, wait = join("forsaken")
 	b.Must(kill(syscall.SIGKILL))
 	wait()
-	b.Eventually("a killed joiner's member is gone", func() bool { return !rig.Running(pidIn(b, "forsaken")) })
+	b.Eventually("a killed joiner's member is gone", func() bool { return !rig.Running(b.Pid("forsaken")) })
 	b.Gosandbox("call-join", "--call", handle, "--timeout", "50ms", "sleep", "300").Want(124, "", "timeout")
-	if !rig.Running(pidIn(b, "last")) {
+	if !rig.Running(b.Pid("last")) {
 		t.Error("one member's end took another with it")
 	}
 	end().Want(0, "")

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,20 +22,9 @@ func newBox(t *testing.T) *rig.Box {
 	return rig.New(t, os.Geteuid())
 }
 
-// pidIn waits until a command has written a pid to a file.
-func pidIn(b *rig.Box, name string) (pid int) {
-	b.Helper()
-	b.Eventually(name+" is written", func() bool {
-		text, _ := os.ReadFile(b.Path(name))
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-		return pid > 1
-	})
-	return pid
-}
-
 func wantGone(b *rig.Box, name string) {
 	b.Helper()
-	if pid := pidIn(b, name); rig.Running(pid) {
+	if pid := b.Pid(name); rig.Running(pid) {
 		b.Errorf("%s outlived the run", name)
 	}
 }
@@ -93,7 +81,7 @@ func TestSignalsReachTheCommand(t *testing.T) {
 	b := newBox(t)
 	cmd := b.Command("gosandbox", "run", "sh", "-c", `trap 'echo term; exit 3' TERM; sleep 300 & echo $! >pid; wait`)
 	wait := b.Start(cmd)
-	pidIn(b, "pid")
+	b.Pid("pid")
 	b.Must(cmd.Process.Signal(syscall.SIGTERM))
 	wait().Want(3, "term\n")
 	b.Sh(`trap '' HUP; gosandbox run sh -c 'kill -HUP $$; echo alive'`).Want(0, "alive\n")
@@ -121,13 +109,13 @@ func TestGroupEndsWithTheCommand(t *testing.T) {
 
 	b.Gosandbox("run", "--waive", "teardown", "sh", "-c", `(until [ -e done ] || [ ! -e orphan ]; do sleep 0.02; done; echo $$ >ended) >/dev/null 2>&1 &`).Want(0, "")
 	b.Write("done", "")
-	pidIn(b, "ended")
+	b.Pid("ended")
 }
 
 func TestDieWithParent(t *testing.T) {
 	b := newBox(t)
 	b.Sh(`gosandbox run --die-with-parent sh -c 'echo $$ >pid; exec sleep 300' >/dev/null 2>&1 & until [ -s pid ]; do sleep 0.01; done`).Want(0, "")
-	b.Eventually("the command is gone", func() bool { return !rig.Running(pidIn(b, "pid")) })
+	b.Eventually("the command is gone", func() bool { return !rig.Running(b.Pid("pid")) })
 }
 
 func TestLimits(t *testing.T) {
@@ -156,7 +144,7 @@ func TestStatus(t *testing.T) {
 	events := json.NewDecoder(strings.NewReader(b.Read("status")))
 	b.Must(events.Decode(&start))
 	b.Must(events.Decode(&exit))
-	if start.Pid != pidIn(b, "pid") || exit.Event != "exit" || exit.Code != 4 || exit.Peak < 100<<10 || exit.Peak > 1<<30 || exit.By != "watch" {
+	if start.Pid != b.Pid("pid") || exit.Event != "exit" || exit.Code != 4 || exit.Peak < 100<<10 || exit.Peak > 1<<30 || exit.By != "watch" {
 		t.Errorf("got %s", b.Read("status"))
 	}
 }

@@ -116,7 +116,7 @@ func TestLeaderIsUnreapedWhileItsGroupLives(t *testing.T) {
 	handle, end := hold(b)
 	b.Gosandbox("call-join", "--call", handle, "sh", "-c", "echo $$ >leader; sleep 300 >/dev/null 2>&1 & echo $! >follower").Want(0, "")
 	b.Gosandbox("call-join", "--call", handle, "sh", "-c", "echo $$ >alone").Want(0, "")
-	if leader, alone := rig.State(pidIn(b, "leader")), rig.State(pidIn(b, "alone")); leader != "Z" || alone != "" {
+	if leader, alone := rig.State(b.Pid("leader")), rig.State(b.Pid("alone")); leader != "Z" || alone != "" {
 		t.Errorf("with a follower: %q; with none: %q", leader, alone)
 	}
 	end().Want(0, "")

@@ -1,10 +1,8 @@
 package network
 
 import (
-	"bufio"
 	"embed"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -154,43 +152,11 @@ func (b box) succeeded(r rig.Result) {
 	}
 }
 
-// dialogue is a command that stops, says a line and waits to be told to go on.
-type dialogue struct {
-	box
-	pid  int
-	in   io.Writer
-	out  *bufio.Reader
-	wait func() rig.Result
-}
-
-func (b box) converse(cmd *exec.Cmd) dialogue {
-	in, err := cmd.StdinPipe()
-	b.Must(err)
-	out, err := cmd.StdoutPipe()
-	b.Must(err)
-	wait := b.Start(cmd)
-	return dialogue{b, cmd.Process.Pid, in, bufio.NewReader(out), wait}
-}
-
-func (d dialogue) hear() string {
-	d.Helper()
-	line, err := d.out.ReadString('\n')
-	if err != nil {
-		r := d.wait()
-		d.Fatalf("ended early, with status %d\n%s", r.Status, r.Stderr)
-	}
-	return strings.TrimSpace(line)
-}
-
-func (d dialogue) resume() {
-	_, err := io.WriteString(d.in, "\n")
-	d.Must(err)
-}
-
-func (d dialogue) finish() {
-	d.Helper()
-	d.resume()
-	d.succeeded(d.wait())
+// finish lets a command that has paused go on to its end.
+func (b box) finish(job *rig.Job) {
+	b.Helper()
+	job.Resume()
+	b.succeeded(job.Wait())
 }
 
 // shared runs a command once, to make a fixture in the world's directory.

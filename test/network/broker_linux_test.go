@@ -98,7 +98,7 @@ func TestBrokerReloads(t *testing.T) {
 	on(t, func(b box) {
 		allow := func(ip string) string { return b.Write(b.Outside+"/rules.toml", fmt.Sprintf("allow = [%q]\n", ip)) }
 		k := b.broker("-p " + allow(goodIP))
-		d := b.converse(b.confined(k.flag, b.python(`
+		d := b.Background(b.confined(k.flag, b.python(`
 old, new = %q, %q
 fails(EACCES, dial, new, 80)
 s = dial(old, 80)
@@ -107,11 +107,11 @@ same(get(dial(new, 80)), new)
 fails(EACCES, dial, old, 80)
 same(get(s), old)
 `, goodIP, otherIP)...))
-		d.hear()
+		d.Line()
 		allow(otherIP)
 		b.Must(k.process.Signal(unix.SIGHUP))
 		b.Eventually("the new rules hold", func() bool { return b.run(k.flag, "netclient", "get", otherIP).Status == 0 })
-		d.finish()
+		b.finish(d)
 	}, host{})
 }
 
@@ -127,15 +127,15 @@ func TestDeadBrokerFailsClosed(t *testing.T) {
 				continue
 			}
 			k := b.broker("--allow " + goodIP)
-			d := b.converse(b.confined(k.flag+flag, b.python(`
+			d := b.Background(b.confined(k.flag+flag, b.python(`
 s, to = socket(), (%q, 80)
 pause(get(dial(*to)))
 fails(%s, s.connect, to)
 `, goodIP, errno)...))
-			d.hear()
+			d.Line()
 			b.Must(k.process.Kill())
 			k.wait()
-			d.finish()
+			b.finish(d)
 		}
 	})
 }
@@ -146,16 +146,16 @@ func TestExecWithBroker(t *testing.T) {
 			b.Skip("Yama lets only an ancestor read a process")
 		}
 		k := b.broker(allowGood)
-		d := b.converse(b.confined(k.flag+" --exec", b.python(throughBroker+ownListeners+`
+		d := b.Background(b.confined(k.flag+" --exec", b.python(throughBroker+ownListeners+`
 fails(EACCES, unix_dial, %q)
 l = unix_listener("own")
 unix_dial("own")
 pause(os.getpid())
 `, goodIP, otherIP, k.socket)...))
-		if pid := d.hear(); pid != fmt.Sprint(d.pid) {
-			b.Errorf("the command is process %s, not %d", pid, d.pid)
+		if pid := d.Line(); pid != fmt.Sprint(d.Process.Pid) {
+			b.Errorf("the command is process %s, not %d", pid, d.Process.Pid)
 		}
-		d.finish()
+		b.finish(d)
 	})
 }
 
@@ -216,11 +216,11 @@ pause()
 			b.Must(unix.Unshare(unix.CLONE_NEWNET))
 			b.Must(raiseLoopback())
 			b.unconfined(rig.Program("netclient"), "get", goodIP).Want(1, "", "unreachable")
-			d := b.converse(cmd)
-			if d.hear(); !reaches("127.0.0.1", q) {
+			d := b.Background(cmd)
+			if d.Line(); !reaches("127.0.0.1", q) {
 				b.Error("--listen did not land in the run's own network")
 			}
-			d.finish()
+			b.finish(d)
 		}()
 		<-done
 	})
@@ -240,17 +240,17 @@ func TestBrokerServesManyRuns(t *testing.T) {
 		_, err = conn.Write([]byte(junk))
 		b.Must(err)
 	}
-	runs := make([]dialogue, 200)
+	runs := make([]*rig.Job, 200)
 	for i := range runs {
-		runs[i] = b.converse(b.confined(k.flag+" --ro "+rig.Program("netclient"), "sh", "-c", "echo; read go; exec netclient get www.good.test"))
+		runs[i] = b.Background(b.confined(k.flag+" --ro "+rig.Program("netclient"), "sh", "-c", "echo; read go; exec netclient get www.good.test"))
 	}
 	for _, d := range runs {
-		d.hear()
+		d.Line()
 	}
 	for _, d := range runs {
-		if d.resume(); d.hear() != goodIP {
+		if d.Resume(); d.Line() != goodIP {
 			b.Error("a run did not reach the server")
 		}
-		b.succeeded(d.wait())
+		b.succeeded(d.Wait())
 	}
 }

@@ -86,23 +86,23 @@ const server = net.createServer(c => c.end("k")).listen(0, () =>
 func TestClosedListenersPortIsAStrangers(t *testing.T) {
 	everywhere(t, func(b box) {
 		port := freePort()
-		d := b.converse(b.confined("--listen "+port, b.python(`
+		d := b.Background(b.confined("--listen "+port, b.python(`
 l = create_server(("127.0.0.1", %[1]s))
 s = dial("127.0.0.1", %[1]s)
 l.close()
 pause()
 fails(ECONNREFUSED, dial, "127.0.0.1", %[1]s)
 `, port)...))
-		d.hear()
+		d.Line()
 		stranger := b.serve("tcp", "127.0.0.1:"+port)
-		d.finish()
+		b.finish(d)
 		b.untouched(stranger)
 	})
 }
 
 func TestListenerTurnedClientLosesItsPort(t *testing.T) {
 	on(t, func(b box) {
-		d := b.converse(b.confined("", b.python(`
+		d := b.Background(b.confined("", b.python(`
 (l, port), (other, other_port) = listener(), listener()
 fails(EISCONN, l.connect, ("127.0.0.1", other_port))
 l.shutdown(SHUT_RDWR)
@@ -110,8 +110,8 @@ assert l.connect_ex(("127.0.0.1", other_port)) in (0, EINVAL)  # the newest kern
 pause(port)
 fails(ECONNREFUSED, dial, "127.0.0.1", port)
 `)...))
-		stranger := b.serve("tcp", "127.0.0.1:"+d.hear())
-		d.finish()
+		stranger := b.serve("tcp", "127.0.0.1:"+d.Line())
+		b.finish(d)
 		b.untouched(stranger)
 	}, host{}, host{abi: 2})
 }
@@ -137,19 +137,19 @@ func reaches(host, port string) bool {
 func TestListenFlag(t *testing.T) {
 	everywhere(t, func(b box) {
 		local, one, all := freePort(), freePort(), freePort()
-		d := b.converse(b.confined("--listen "+local+" --listen "+goodIP+":"+one+" --listen 0.0.0.0:"+all, b.python(`
+		d := b.Background(b.confined("--listen "+local+" --listen "+goodIP+":"+one+" --listen 0.0.0.0:"+all, b.python(`
 held = [listener("0.0.0.0", port) for port in (%s, %s, %s)]
 fails(EACCES, listener, %q, held[0][1])
 dial("127.0.0.1", held[0][1]), dial("127.0.0.1", held[2][1])
 pause()
 `, local, one, all, goodIP)...))
-		d.hear()
+		d.Line()
 		for port, want := range map[string][3]bool{local: {true, false, false}, one: {false, true, false}, all: {true, true, true}} {
 			if got := [3]bool{reaches("127.0.0.1", port), reaches(goodIP, port), reaches(otherIP, port)}; got != want {
 				b.Errorf("port %s is reached at %v, want %v", port, got, want)
 			}
 		}
-		d.finish()
+		b.finish(d)
 	})
 }
 

@@ -38,18 +38,18 @@ func TestSupervisorStaysFlat(t *testing.T) {
 		}
 		address := "127.0.0.1:" + freePort()
 		b.serve("tcp", address)
-		d := b.converse(b.confined("--allow "+address+" --allow udp://"+address, "netclient", "churn", fmt.Sprint(churnRounds), address))
+		d := b.Background(b.confined("--allow "+address+" --allow udp://"+address, "netclient", "churn", fmt.Sprint(churnRounds), address))
 		use := func() (fds int, kib uint64) {
-			open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.pid))
+			open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.Process.Pid))
 			b.Must(err)
-			status := filter.ReadStatus(fmt.Sprintf("/proc/%d/status", d.pid))
+			status := filter.ReadStatus(fmt.Sprintf("/proc/%d/status", d.Process.Pid))
 			kib, _ = filter.Status(strings.ReplaceAll(string(status), " kB", "")).Field("RssAnon", 10)
 			return len(open), kib
 		}
-		d.hear()
+		d.Line()
 		fdsBefore, before := use()
-		d.resume()
-		d.hear()
+		d.Resume()
+		d.Line()
 		const spareFDs, spareKiB = 16, 8 << 10 // the tables are pruned in batches, and the heap has a floor
 		b.Eventually("the descriptors are closed", func() bool { fds, _ := use(); return fds <= fdsBefore+spareFDs })
 		fds, after := use()
@@ -57,6 +57,6 @@ func TestSupervisorStaysFlat(t *testing.T) {
 		if before == 0 || after > before+spareKiB {
 			b.Errorf("memory grew from %d to %d KiB", before, after)
 		}
-		d.finish()
+		b.finish(d)
 	})
 }

@@ -182,14 +182,14 @@ func TestRuleForms(t *testing.T) {
 func TestReplacedResolvConf(t *testing.T) {
 	b := newBox(t, os.Geteuid())
 	defer func() { b.Must(useResolver(firstResolver)) }()
-	d := b.converse(b.confined(allowGood, b.python(`
+	d := b.Background(b.confined(allowGood, b.python(`
 fails(EAI_NONAME, getaddrinfo, "moved.good.test", 80)
 pause(fetch("www.good.test"))
 same(fetch("moved.good.test"), %q)
 `, goodIP)...))
-	d.hear()
+	d.Line()
 	b.Must(useResolver(secondResolver))
-	d.finish()
+	b.finish(d)
 }
 
 func TestProxy(t *testing.T) {

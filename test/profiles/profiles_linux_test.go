@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -78,11 +77,8 @@ func TestNoCredentialAndNoNetwork(t *testing.T) {
 		}
 		prepend(b, b.Home+"/.nvm/versions/node/v1/bin")
 		b.Env = append(b.Env, "NPM_TOKEN=fake-secret", "CARGO_REGISTRY_TOKEN=fake-secret")
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		b.Must(err)
-		defer func() { _ = l.Close() }()
 		b.Write("look", "#!/bin/bash\nexec 2>/dev/null\n{ env; cd $1 && cat "+strings.Join(strings.Fields(credentials), " ")+"; } | grep -c fake-secret\n"+
-			": </dev/tcp/"+strings.Replace(l.Addr().String(), ":", "/", 1)+" && echo connected\nexit 0\n")
+			": </dev/tcp/127.0.0.1/"+b.ServeTCP()+" && echo connected\nexit 0\n")
 		b.Sh(`./look ~`).Want(0, "17\nconnected\n")
 		for name := range strings.FieldsSeq(builtIn) {
 			b.Sh(`gosandbox run -p `+name+` ./look ~`).Want(0, "0\n")

@@ -1,7 +1,6 @@
 package programs_test
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,13 +54,8 @@ func TestUnixSockets(t *testing.T) {
 	rig.Need(t, "python3")
 	hosts.Each(t, newAndOld, func(h hosts.Host, b *rig.Box) {
 		install(b, "sockets")
-		for _, name := range []string{"named", "other"} {
-			path := filepath.Join(b.Outside, name)
-			l, err := net.Listen("unix", path)
-			b.Must(err)
-			b.Cleanup(func() { _ = l.Close() })
-			b.Must(os.Chmod(path, 0o666))
-		}
+		b.ServeUnix(b.Outside + "/named")
+		b.ServeUnix(b.Outside + "/other")
 		const dial = `python3 -S sockets.py "$O/named" "$O/other" own`
 		h.Sh(b, dial+"; rm own").Want(0, "ok\nok\nok\n")
 		h.Sh(b, `gosandbox run --unix "$O/named" -- `+dial).Want(0, "ok\nEACCES\nok\n")

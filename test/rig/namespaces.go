@@ -15,3 +15,7 @@ func (b *Box) NeedNamespaces() {
 		Lacks(b, "user and mount namespaces")
 	}
 }
+
+// NoNamespaces starts a command in a user namespace of its own, whose limits,
+// and not the host's, allow no further one.
+const NoNamespaces = `unshare -Ur sh -c 'cd /proc/sys/user && echo 0 >max_user_namespaces && echo 0 >max_mnt_namespaces && cd "$OLDPWD" && exec "$@"' - `

@@ -87,6 +87,9 @@ func Lacks(t testing.TB, what string) {
 // Nobody is the ordinary user that root's tests also run as.
 const Nobody = 65534
 
+// Ordinary is the least privileged user that we can be.
+func Ordinary() int { return cmp.Or(os.Geteuid(), Nobody) }
+
 // Box is a user, and fixtures of that user's.
 type Box struct {
 	testing.TB
@@ -195,6 +198,12 @@ func (b *Box) Read(name string) string {
 	text, err := os.ReadFile(b.Path(name))
 	b.Must(err)
 	return string(text)
+}
+
+// Exists reports whether a file does.
+func (b *Box) Exists(name string) bool {
+	_, err := os.Stat(b.Path(name))
+	return err == nil
 }
 
 // Command prepares a program to run as the user, in a session of its own so that

@@ -47,7 +47,7 @@ func TestEnvironment(t *testing.T) {
 		b.Write("ready", "")
 		cmd := b.Command("gosandbox", "run", "sh", "-c", "echo $PPID >ready; exec sleep 99")
 		wait := b.Start(cmd)
-		pidsIn(b, "ready", 1)
+		b.Pid("ready")
 		r := b.Sh("tr -d '\\0' </proc/$(cat ready)/environ")
 		if b.UID == 0 {
 			r.Want(0, "")

@@ -80,7 +80,7 @@ func TestStatusEvents(t *testing.T) {
 		}
 		b.Sh(`gosandbox run --status-fd 3 3>status -- sh -c 'echo $$ >pid; echo forged >&3; kill -USR1 $$'`).Want(138, "", "Bad file descriptor")
 		e := events()
-		if len(e) != 2 || e[0].Event != "start" || e[0].Pid != pidsIn(b, "pid", 1)[0] ||
+		if len(e) != 2 || e[0].Event != "start" || e[0].Pid != b.Pid("pid") ||
 			e[1].Event != "exit" || e[1].Code != 138 || e[1].Signal != 10 || e[1].Wall <= 0 || e[1].CPU <= 0 || e[1].Peak < 100e3 {
 			b.Errorf("events: %+v", e)
 		}

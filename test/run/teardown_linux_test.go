@@ -4,8 +4,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -23,25 +21,13 @@ bash -c "set -m; sh -c '$stay' | sh -c '$stay' &"
 until [ $(wc -l <pids) = 6 ]; do sleep 0.01; done
 `
 
-// pidsIn waits until a file holds n lines, and returns them as process ids.
-func pidsIn(b *rig.Box, file string, n int) (pids []int) {
-	b.Helper()
-	b.Eventually(file+" is complete", func() bool { return strings.Count(b.Read(file), "\n") >= n })
-	for word := range strings.FieldsSeq(b.Read(file)) {
-		pid, err := strconv.Atoi(word)
-		b.Must(err)
-		pids = append(pids, pid)
-	}
-	return pids
-}
-
 func anyRunning(pids []int) bool { return slices.ContainsFunc(pids, rig.Running) }
 
 func TestEverythingEndsWithTheRun(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		b.Write("pids", "")
 		b.Gosandbox("run", "sh", "-c", strays).Want(0, "")
-		for _, pid := range pidsIn(b, "pids", 6) {
+		for _, pid := range b.Pids("pids", 6) {
 			if _, err := syscall.Getpgid(pid); err != syscall.ESRCH {
 				b.Errorf("process %d is still there, if only as a zombie", pid)
 			}
@@ -58,7 +44,7 @@ func TestEverythingEndsWithAKilledSupervisor(t *testing.T) {
 		cmd.Stdout = write
 		wait := b.Start(cmd)
 		b.Must(write.Close())
-		pids := pidsIn(b, "pids", 8)
+		pids := b.Pids("pids", 8)
 		b.Must(cmd.Process.Kill())
 		wait().Want(137, "")
 		_, err = io.ReadAll(read) // every one of them holds the pipe
@@ -82,7 +68,7 @@ func TestTheCallersProcessesAreLeftAlone(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		// These two are children of gosandbox that it did not start.
 		b.Sh(`sleep 99 >&- 2>&- & echo $! >pid; exec gosandbox run -- echo hi > >(sed s/hi/ho/)`).Want(0, "ho\n")
-		pid := pidsIn(b, "pid", 1)[0]
+		pid := b.Pid("pid")
 		if !rig.Running(pid) {
 			b.Fatal("a process of the caller's was killed")
 		}
@@ -99,7 +85,7 @@ func TestWaivedTeardownLeavesProcessesRunning(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		b.Write("pids", "")
 		b.Sh(`gosandbox run --waive teardown -- sh -c 'sleep 99 & echo $! >pids' >/dev/null 2>&1`).Want(0, "")
-		pid := pidsIn(b, "pids", 1)[0]
+		pid := b.Pid("pids")
 		if !rig.Running(pid) {
 			b.Fatal("the process was killed")
 		}
@@ -121,7 +107,7 @@ def start():
 t = threading.Thread(target=start); t.start(); t.join(); time.sleep(0.1)
 open("go", "w"); time.sleep(99)`)
 		wait := b.Start(parent)
-		pids := pidsIn(b, "pids", 2)
+		pids := b.Pids("pids", 2)
 		b.Must(parent.Process.Kill())
 		wait()
 		b.Eventually("the command is gone", func() bool { return !anyRunning(pids) })

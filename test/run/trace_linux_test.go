@@ -22,7 +22,7 @@ if os.fork() == 0:
 ctypes.CDLL(None).ptrace(0, 0, 0, 0)
 os.kill(first, signal.SIGUSR1)`)
 		b.Write("script", "#!/bin/sh\ntrap 'hit=yes' USR1\ngosandbox run -- python3 traced.py\necho status=$? hit=$hit.\n")
-		newConsole(b).enter("./script\n", `status=137 hit=\.`)
+		b.Terminal().Enter("./script\n", `status=137 hit=\.`)
 	})
 }
 

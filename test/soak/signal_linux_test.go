@@ -3,8 +3,6 @@ package soak
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -36,10 +34,7 @@ func TestSignalStorm(t *testing.T) {
 			words := b.words(w, "subject", "sh", fmt.Sprintf(busy, counts.rounds))
 			cmd := b.Command(words[0], words[1:]...)
 			wait := b.Start(cmd)
-			b.Eventually("the shell is ready", func() bool { return strings.HasSuffix(b.Read("pid"), "\n") })
-			pid, err := strconv.Atoi(strings.TrimSpace(b.Read("pid")))
-			b.Must(err)
-			shell, err := os.FindProcess(pid) // it waits for a signal, so the id is still its own
+			shell, err := os.FindProcess(b.Pid("pid")) // it waits for a signal, so the id is still its own
 			b.Must(err)
 			sent := make(chan int)
 			go func() {

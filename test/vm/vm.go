@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"gosandbox/test/rig"
 	"gosandbox/test/vm/job"
 )
 
@@ -120,7 +121,7 @@ func (g Guest) qemu(t testing.TB) (program string, args []string) {
 		program, console, machine, cpu = "qemu-system-aarch64", "ttyAMA0", "virt", "cortex-a72"
 	}
 	_, err := exec.LookPath(program)
-	need(t, err, "install QEMU")
+	need(t, err, "QEMU")
 	lsm := "landlock,yama"
 	if g.NoLandlock {
 		lsm = "yama"
@@ -173,17 +174,14 @@ func cached(t testing.TB, name string) string {
 	must(t, err)
 	file := filepath.Join(dir, "gosandbox-vm", name)
 	_, err = os.Stat(file)
-	need(t, err, "run test/vm/fetch-kernels")
+	need(t, err, "the files of test/vm/fetch-kernels")
 	return file
 }
 
-// need skips the test if a tool is missing, or fails it in CI.
-func need(t testing.TB, lack error, remedy string) {
+func need(t testing.TB, lack error, what string) {
 	t.Helper()
-	if lack != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("%v: %s", lack, remedy)
-	} else if lack != nil {
-		t.Skipf("%v: %s", lack, remedy)
+	if lack != nil {
+		rig.Lacks(t, fmt.Sprintf("%s: %v", what, lack))
 	}
 }
 
