@@ -13,7 +13,7 @@ import (
 
 // end is one way for a call to end.
 type end struct {
-	flags  string
+	flags  string         // in which TIMEOUT is one that leaves the members time to start
 	signal syscall.Signal // for the holder
 	member string         // joined, to run into a limit
 	status int
@@ -23,7 +23,7 @@ type end struct {
 func ends() map[string]end {
 	all := map[string]end{
 		"stdin closes": {},
-		"timeout":      {flags: "--timeout " + slow(2).String(), status: 124, stderr: "--timeout"},
+		"timeout":      {flags: "TIMEOUT", status: 124, stderr: "--timeout"},
 		"output":       {flags: "--max-output 10", member: "echo 12345678901", status: 137, stderr: "--max-output"},
 		"pids":         {flags: "--pids 20", member: "sh -c 'for i in $(seq 30); do sleep 60 & done; wait'", status: 137, stderr: "--pids"},
 	}
@@ -33,13 +33,39 @@ func ends() map[string]end {
 	return all
 }
 
-// endCall has two members start families, one of which leaves its own behind,
-// and checks that ending the call takes all six.
-func endCall(b box, holder *rig.Job, e end) {
-	b.Sh("gosandbox call-join -- ./family left leave >/dev/null 2>&1").Want(0, "")
-	joiner := b.background("exec gosandbox call-join -- ./family staying")
-	members := append(b.pids("left")[1:], b.pids("staying")...)
-	b.wantRunning(members)
+// populate opens a call, and has two members start families, one of which leaves
+// its own behind. It returns no members if the call ended too soon for that.
+func populate(b box, flags string) (holder, joiner *rig.Job, members []int) {
+	b.Sh("rm -f *.pids").Want(0, "")
+	holder = b.background("exec gosandbox call-hold " + flags)
+	handle, _ := holder.Stdout.ReadString('\n')
+	b.setenv("GOSANDBOX_CALL", strings.TrimSpace(handle))
+	left := b.Sh("gosandbox call-join -- ./family left leave >/dev/null 2>&1")
+	joiner = b.background("exec gosandbox call-join -- ./family staying")
+	b.Eventually("the family has started, or cannot", func() bool { return b.Exists("staying.pids") || !rig.Running(joiner.Process.Pid) })
+	if left.Status != 0 || !b.Exists("staying.pids") {
+		b.Logf("the first join ended with %d, and the second with %d", left.Status, joiner.Wait().Status)
+		return holder, nil, nil
+	}
+	members = append(b.pids("left")[1:], b.pids("staying")...)
+	if slices.ContainsFunc(members, func(pid int) bool { return !rig.Running(pid) }) {
+		b.Logf("one of %v is gone", members)
+		return holder, nil, nil
+	}
+	return holder, joiner, members
+}
+
+// endCall checks that ending a call takes all of its members.
+func endCall(b box, e end, driver string) {
+	var holder, joiner *rig.Job
+	var members []int
+	b.Outrun(func(timeout string) bool {
+		holder, joiner, members = populate(b, strings.Replace(e.flags, "TIMEOUT", timeout, 1)+driver)
+		if members == nil { // for which only the timeout is an excuse
+			holder.Wait().Want(124, "", "--timeout")
+		}
+		return members != nil
+	})
 	switch {
 	case e.signal != 0:
 		holder.Signal(e.signal)
@@ -70,20 +96,15 @@ func endCall(b box, holder *rig.Job, e end) {
 }
 
 func TestEndWithoutDriver(t *testing.T) {
-	cases(t, ends(), func(b box, e end) { endCall(b, b.hold(e.flags), e) })
+	cases(t, ends(), func(b box, e end) { endCall(b, e, "") })
 }
 
 func TestEndWithDriver(t *testing.T) {
 	cases(t, ends(), func(b box, e end) {
 		// The driver's children ignore what a terminal would send to all of a job.
 		b.Write("driver", "#!/bin/sh\n(trap '' HUP; ./family own leave >/dev/null 2>&1)\necho $GOSANDBOX_CALL\nexec cat 2>&-")
-		holder := b.hold(e.flags + " -- ./driver")
-		own := b.pids("own")[1:]
-		if e.signal == syscall.SIGKILL {
-			defer func() { _ = holder.Stdin.Close() }()
-		}
-		endCall(b, holder, e)
-		b.wantRunning(own)
+		endCall(b, e, " -- ./driver")
+		b.wantRunning(b.pids("own")[1:])
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"testing"
-	"time"
 
 	"gosandbox/test/rig"
 )
@@ -105,6 +104,3 @@ func (b box) hold(flags string) *rig.Job {
 }
 
 func (b box) setenv(name, value string) { b.Env = append(b.Env, name+"="+value) }
-
-// slow is so many seconds, or more where the tests are given more patience.
-func slow(seconds time.Duration) time.Duration { return seconds * rig.Patience / 30 }

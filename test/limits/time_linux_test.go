@@ -3,13 +3,9 @@ package limits
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"gosandbox/test/rig"
 )
-
-// soon is a timeout that leaves a shell the time to start, on a slow machine too.
-func soon() string { return "--timeout " + (rig.Patience / 30).Round(time.Millisecond).String() }
 
 func TestPids(t *testing.T) {
 	eachForm(t, func(f form) {
@@ -32,15 +28,20 @@ func TestCPUTime(t *testing.T) {
 
 func TestTimeout(t *testing.T) {
 	for name, c := range map[string]struct{ script, stdout string }{
-		"pipeline":     {"sleep 60 | cat", ""},
-		"cleans up":    {"trap 'sleep 0.1; echo term; exit 0' TERM; sleep 60 & wait", "term\n"},
-		"carries on":   {"trap 'echo term' TERM; while :; do sleep 60 & wait; done", "term\n"},
-		"stops itself": {"trap 'echo term; exit 0' TERM; kill -STOP $$; sleep 60", "term\n"},
+		"pipeline":     {"sleep 60 | { : >ready; cat; }", ""},
+		"cleans up":    {"trap 'sleep 0.1; echo term; exit 0' TERM; sleep 60 & : >ready; wait", "term\n"},
+		"carries on":   {"trap 'echo term' TERM; : >ready; while :; do sleep 60 & wait; done", "term\n"},
+		"stops itself": {"trap 'echo term; exit 0' TERM; : >ready; kill -STOP $$; sleep 60", "term\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachForm(t, func(f form) {
 				f.Write("script", c.script)
-				f.stopped("timeout", f.run(soon(), "sh script").Want(124, c.stdout, ""))
+				var r rig.Result
+				f.Outrun(func(timeout string) bool {
+					r = f.run(timeout, "sh script")
+					return f.Exists("ready")
+				})
+				f.stopped("timeout", r.Want(124, c.stdout, ""))
 			})
 		})
 	}
@@ -82,8 +83,12 @@ func TestMaxOutputAndItsReader(t *testing.T) {
 
 func TestStuckReaderDoesNotOutlastTheTimeout(t *testing.T) {
 	eachForm(t, func(f form) {
-		f.Sh("mkfifo $O/pipe; exec 4<>$O/pipe; "+f.under("--max-output 1G "+soon(), "head -c 100000 /dev/zero")+" >$O/pipe").
-			Want(124, "", "--timeout")
+		f.Sh("mkfifo $O/pipe").Want(0, "")
+		f.Outrun(func(timeout string) bool {
+			f.Sh("exec 4<>$O/pipe; "+f.under("--max-output 1G "+timeout, "sh -c 'head -c 100000 /dev/zero; : >ready'")+" >$O/pipe").
+				Want(124, "", "--timeout")
+			return f.Exists("ready")
+		})
 	})
 }
 

@@ -284,6 +284,17 @@ func (r Result) Want(status int, stdout string, stderr ...string) Result {
 	return r
 }
 
+// Outrun calls try with a --timeout flag. While try reports that the timeout fired
+// before its command was ready, it calls it again with twice the time.
+func (b *Box) Outrun(try func(flag string) (ready bool)) {
+	b.Helper()
+	for timeout := Patience / 30; !try("--timeout " + timeout.Round(time.Millisecond).String()); timeout *= 2 {
+		if b.Failed() || 2*timeout >= Patience {
+			b.Fatalf("the command was not ready within %v", timeout)
+		}
+	}
+}
+
 // Eventually waits until done, and ends the test if that takes too long.
 func (b *Box) Eventually(what string, done func() bool) {
 	b.Helper()
