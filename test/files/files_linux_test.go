@@ -88,12 +88,12 @@ func TestReadOnlyGrant(t *testing.T) {
 	})
 }
 
-func TestInterpreterIsNamed(t *testing.T) {
+func TestInterpreterThatIsNotGranted(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
-		b.Write("script", "#!"+b.Outside+"/absent\n")
-		b.Sh("gosandbox run ./script").Want(126, "", "interpreter", b.Outside+"/absent")
-		b.Sh(`gosandbox run --deny "$(dirname "$(realpath "$(ldd /bin/true | grep -o '/[^ ]*/ld-[^ ]*' | tail -1)")")" /bin/true`).
-			Want(126, "", "its loader", "/ld-", "is not granted")
+		interpreter := b.Write(b.Outside+"/script", "#!/bin/sh\necho ran\n")
+		b.Write("script", "#!"+interpreter+"\n")
+		b.Sh("gosandbox run ./script").Want(126, "", "its interpreter "+interpreter+" is not granted")
+		b.Sh("gosandbox run --ro $O ./script").Want(0, "ran\n")
 	})
 }
 
