@@ -2,6 +2,7 @@ package network
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -196,9 +197,19 @@ func TestProxy(t *testing.T) {
 	on(t, func(b box) {
 		rig.Need(b, "curl")
 		proxy := "127.0.0.1:" + freePort()
-		b.serve("tcp", proxy)
+		s := b.serve("tcp", proxy)
 		curl := []string{"curl", "-sS", "http://any.other.test/"}
 		b.run("-e http_proxy=http://"+proxy+" --allow "+proxy, curl...).Want(0, "127.0.0.1\n")
 		b.run("-e http_proxy=http://"+proxy, curl...).Want(7, "", "connect")
+
+		// The fixture grants the tunnel but speaks no TLS, which is curl's status 35.
+		const connect = "CONNECT any.other.test:443 HTTP/1.1"
+		curl = []string{"curl", "-s", "-w", "%{http_connect}", "https://any.other.test/"}
+		if b.run("-e https_proxy=http://"+proxy, curl...).Want(7, "000"); slices.Contains(s.received(), connect) {
+			b.Error("a run reached a proxy that it was not allowed")
+		}
+		if b.run("-e https_proxy=http://"+proxy+" --allow "+proxy, curl...).Want(35, "200"); !slices.Contains(s.received(), connect) {
+			b.Errorf("the proxy got %q", s.received())
+		}
 	}, host{})
 }

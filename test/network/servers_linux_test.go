@@ -117,16 +117,16 @@ const gitRefs = "0123456789012345678901234567890123456789\trefs/heads/main\n"
 func serveWeb() error {
 	l, err := net.Listen("tcp", ":80")
 	if err == nil {
-		go eachConn(l, web)
+		go eachConn(l, func(conn net.Conn) { web(conn, func(string) {}) })
 	}
 	return err
 }
 
-func web(conn net.Conn) {
+func web(conn net.Conn, heard func(line string)) {
 	lines := bufio.NewScanner(conn)
 	body := conn.LocalAddr().(*net.TCPAddr).IP.String() + "\n"
 	for lines.Scan() && lines.Text() != "" {
-		if strings.HasPrefix(lines.Text(), "GET /repo/info/refs") {
+		if heard(lines.Text()); strings.HasPrefix(lines.Text(), "GET /repo/info/refs") {
 			body = gitRefs
 		}
 	}
@@ -160,14 +160,20 @@ func freePort() string { return fmt.Sprint(10000 + lastPort.Add(1)) }
 type server struct {
 	conns atomic.Int64
 
-	mu        sync.Mutex
-	datagrams []string
+	mu       sync.Mutex
+	messages []string // datagrams, and the lines of requests
+}
+
+func (s *server) record(message string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.messages = append(s.messages, message)
 }
 
 func (s *server) received() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.datagrams)
+	return slices.Clone(s.messages)
 }
 
 // serve starts a server. It echoes datagrams, and answers streams as the web server.
@@ -179,9 +185,7 @@ func (b box) serve(network, address string) *server {
 		b.Must(err)
 		b.Cleanup(func() { _ = conn.Close() })
 		go eachPacket(conn, func(datagram []byte) []byte {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.datagrams = append(s.datagrams, string(datagram))
+			s.record(string(datagram))
 			return datagram
 		})
 	} else {
@@ -190,7 +194,7 @@ func (b box) serve(network, address string) *server {
 		b.Cleanup(func() { _ = l.Close() })
 		go eachConn(l, func(conn net.Conn) {
 			if s.conns.Add(1); network == "tcp" {
-				web(conn)
+				web(conn, s.record)
 			}
 		})
 	}
@@ -205,7 +209,7 @@ func (b box) untouched(servers ...*server) {
 	b.Helper()
 	for i, s := range servers {
 		if s.conns.Load() != 0 || len(s.received()) != 0 {
-			b.Errorf("forbidden server %d got %d connections and datagrams %q", i, s.conns.Load(), s.received())
+			b.Errorf("forbidden server %d got %d connections and messages %q", i, s.conns.Load(), s.received())
 		}
 	}
 }
