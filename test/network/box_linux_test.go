@@ -11,25 +11,16 @@ import (
 	"testing"
 
 	"gosandbox/test/rig"
+	"gosandbox/test/tools/hosts"
 )
 
-// host is a kind of machine, on which the supervisor takes a path of its own.
-type host struct {
-	abi    int  // below 9 it judges UNIX sockets, and below 4 nothing else judges TCP
-	docker bool // it cannot copy descriptors, so it makes the sockets
-}
-
-func (h host) String() string {
-	name := "native"
-	if h.abi != 0 {
-		name = fmt.Sprint("abi", h.abi)
-	}
-	return name + map[bool]string{true: "-docker"}[h.docker]
-}
+// host decides the supervisor's path. Below ABI 9 it judges UNIX sockets, and below
+// 4 nothing else judges TCP. In Docker it cannot copy descriptors, so it makes the sockets.
+type host = hosts.Host
 
 type box struct {
 	*rig.Box
-	host
+	host host
 }
 
 // newBox is for a test that runs once, on this host.
@@ -39,61 +30,23 @@ func newBox(t *testing.T, uid int) box {
 }
 
 // everywhere runs f on each kind of host, as each user.
-func everywhere(t *testing.T, f func(box)) { on(t, f, hosts...) }
+func everywhere(t *testing.T, f func(box)) { on(t, f, allHosts...) }
 
-// hosts has one for each path. The build tag soak adds the other pairings.
-var hosts = []host{{}, {2, false}, {0, true}, {6, true}}
+// allHosts has one for each path. The build tag soak adds the other pairings.
+var allHosts = []host{{}, {ABI: 2}, {Docker: true}, {ABI: 6, Docker: true}}
 
 // atExtremes is for tests that cost more: the paths between these two are mixtures.
-func atExtremes(t *testing.T, f func(box)) { on(t, f, host{}, host{2, true}) }
+func atExtremes(t *testing.T, f func(box)) { on(t, f, host{}, host{ABI: 2, Docker: true}) }
 
-func on(t *testing.T, f func(box), hosts ...host) {
+func on(t *testing.T, f func(box), list ...host) {
 	needWorld(t)
-	t.Parallel()
-	for _, h := range hosts {
-		t.Run(h.String(), func(t *testing.T) {
-			if h != (host{}) && os.Getenv("GOSANDBOX_TEST_BIN") != "" {
-				t.Skip("needs a compiler, to imitate another host")
-			}
-			if err := h.build(); err != nil {
-				t.Fatal(err)
-			}
-			rig.Each(t, func(b *rig.Box) { f(box{b, h}) })
-		})
-	}
+	hosts.Each(t, list, func(h host, b *rig.Box) { f(box{b, h}) })
 }
 
-var (
-	buildCapped = sync.OnceValue(func() error { return rig.Build(world, "abicap", "gosandbox/cmd/gosandbox") })
-	buildDocker = sync.OnceValue(func() error { return rig.Build(world, "", "gosandbox/test/tools/indocker") })
-)
-
-func (h host) build() (err error) {
-	if h.abi != 0 {
-		err = buildCapped()
-	}
-	if h.docker && err == nil {
-		err = buildDocker()
-	}
-	return err
-}
-
-// binary is the gosandbox for this host.
-func (b box) binary() string {
-	if b.abi != 0 {
-		return world + "/gosandbox"
-	}
-	return rig.Program("gosandbox")
-}
+func (b box) binary() string { return b.host.Gosandbox(b.Box) }
 
 func (b box) gosandbox(args ...string) *exec.Cmd {
-	args = append([]string{b.binary()}, args...)
-	if b.docker {
-		args = append([]string{world + "/indocker"}, args...)
-	}
-	cmd := b.Command(args[0], args[1:]...)
-	cmd.Env = append(slices.Clip(cmd.Env), fmt.Sprint("GOSANDBOX_TEST_ABI=", b.abi))
-	return cmd
+	return b.host.Command(b.Box, append([]string{b.binary()}, args...)...)
 }
 
 // confined prepares a run. flags is split at spaces.

@@ -117,7 +117,7 @@ same(get(s), old)
 
 func (b box) yamaBlindsTheBroker() bool {
 	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-	return len(scope) > 0 && scope[0] != '0' && (b.UID != 0 || b.docker)
+	return len(scope) > 0 && scope[0] != '0' && (b.UID != 0 || b.host.Docker)
 }
 
 func TestDeadBrokerFailsClosed(t *testing.T) {

@@ -113,7 +113,7 @@ fails(ECONNREFUSED, dial, "127.0.0.1", port)
 		stranger := b.serve("tcp", "127.0.0.1:"+d.Line())
 		b.finish(d)
 		b.untouched(stranger)
-	}, host{}, host{abi: 2})
+	}, host{}, host{ABI: 2})
 }
 
 func TestIPv4WildcardDoesNotOwnIPv6(t *testing.T) {

@@ -10,5 +10,5 @@ import (
 
 func init() {
 	raceRounds, churnRounds, rig.Patience = 100_000, 100_000, 20*time.Minute
-	hosts = append(hosts, host{6, false}, host{2, true})
+	allHosts = append(allHosts, host{ABI: 6}, host{ABI: 2, Docker: true})
 }

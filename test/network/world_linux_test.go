@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/test/rig"
+	"gosandbox/test/tools/hosts"
 )
 
 // The world's addresses, all on its loopback device.
@@ -56,7 +57,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	_ = flag.Set("test.parallel", "8") // many of the tests only wait
-	rig.Main(m, "gosandbox/test/network/netclient")
+	rig.Main(m, hosts.InDocker, "gosandbox/test/network/netclient")
 }
 
 // enterWorld runs the tests again in namespaces of their own.

@@ -4,6 +4,7 @@ package hosts
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,28 +40,41 @@ var capped = sync.OnceValues(func() (string, error) {
 	return dir, rig.Build(dir, "abicap", "gosandbox/cmd/gosandbox")
 })
 
-// Sh runs a bash script on the host, unconfined, with gosandbox on its PATH.
-func (h Host) Sh(b *rig.Box, script string) rig.Result {
+// Gosandbox is the path of the host's gosandbox.
+func (h Host) Gosandbox(b *rig.Box) string {
 	b.Helper()
-	args := []string{"bash", "-c", script}
+	if h.ABI == 0 {
+		return rig.Program("gosandbox")
+	}
+	if testing.Short() {
+		b.Skip("a capped ABI needs a second build")
+	}
+	dir, err := capped()
+	b.Must(err)
+	return filepath.Join(dir, "gosandbox")
+}
+
+// Command prepares a program to run on the host, unconfined, with the host's
+// gosandbox on its PATH.
+func (h Host) Command(b *rig.Box, args ...string) *exec.Cmd {
+	b.Helper()
 	if h.Docker {
-		args = slices.Insert(args, 0, rig.Program("indocker"))
+		args = append([]string{rig.Program("indocker")}, args...)
 	}
 	cmd := b.Command(args[0], args[1:]...)
-	if h.ABI > 0 {
-		if testing.Short() {
-			b.Skip("a capped ABI needs a second build")
-		}
-		dir, err := capped()
-		b.Must(err)
-		cmd.Env = append(slices.Clone(cmd.Env), fmt.Sprint("GOSANDBOX_TEST_ABI=", h.ABI))
-		for i, entry := range cmd.Env {
-			if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-				cmd.Env[i] = "PATH=" + dir + ":" + path
-			}
+	cmd.Env = append(slices.Clone(cmd.Env), fmt.Sprint("GOSANDBOX_TEST_ABI=", h.ABI))
+	for i, entry := range cmd.Env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok && h.ABI > 0 {
+			cmd.Env[i] = "PATH=" + filepath.Dir(h.Gosandbox(b)) + ":" + path
 		}
 	}
-	return b.Start(cmd)()
+	return cmd
+}
+
+// Sh runs a bash script there.
+func (h Host) Sh(b *rig.Box, script string) rig.Result {
+	b.Helper()
+	return b.Start(h.Command(b, "bash", "-c", script))()
 }
 
 // Each runs f in parallel on each host, as each user.
