@@ -11,10 +11,11 @@ import (
 // examples is the code blocks under a heading of the manual's page.
 func (b box) examples(heading string) (blocks []string) {
 	page, err := os.ReadFile("../../docs/calls.md")
-	if err != nil {
-		rig.Lacks(b, "docs/calls.md")
+	b.Must(err)
+	_, section, found := strings.Cut(string(page), "\n## "+heading+"\n")
+	if !found {
+		b.Fatalf("docs/calls.md has no heading %q", heading)
 	}
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	for i, part := range strings.Split(section, "```") {
 		if _, code, _ := strings.Cut(part, "\n"); i%2 == 1 {

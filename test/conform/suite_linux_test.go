@@ -83,9 +83,6 @@ func TestSelfTest(t *testing.T) {
 		}
 		b.Sh(`ls -A "$TMPDIR"`).Want(0, "")
 
-		if os.Getenv("GOSANDBOX_TEST_BIN") != "" { // a guest has no checkout
-			return
-		}
 		_, tables := readPage(b)
 		for name := range names {
 			if !strings.Contains(tables, "\n| "+name+" |") {

@@ -1,7 +1,6 @@
 package macos
 
 import (
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -17,9 +16,6 @@ var rebuild = sync.OnceValue(func() error {
 
 // needLauncher replaces the Linux binary that rig has built.
 func needLauncher(t *testing.T) {
-	if os.Getenv("GOSANDBOX_TEST_BIN") != "" {
-		t.Skip("the prebuilt binary is the one for Linux")
-	}
 	if err := rebuild(); err != nil {
 		t.Fatal(err)
 	}

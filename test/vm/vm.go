@@ -53,8 +53,7 @@ type Guest struct {
 	HostRoot   bool
 	NoLandlock bool
 	Yama       int // kernel.yama.ptrace_scope; a Root job can change it later
-	// Files maps paths in the guest to files on the host. A relative path is in
-	// job.Bin; any other must be under job.Dir. All arrive executable.
+	// Files maps names in job.Bin to programs on the host.
 	Files map[string]string
 }
 
@@ -158,10 +157,7 @@ func (g Guest) initramfs(t testing.TB, jobs []Job) []byte {
 	}
 	copyIn(job.Dir+"/agent", Build(t, g.Kernel, "-tags=vm", "gosandbox/test/vm/agent"))
 	for name, from := range g.Files {
-		if !path.IsAbs(name) {
-			name = path.Join(job.Bin, name)
-		}
-		copyIn(name, from)
+		copyIn(path.Join(job.Bin, name), from)
 	}
 	list, err := json.Marshal(jobs)
 	must(t, err)
