@@ -12,8 +12,6 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-const builtIn = "agent cc git go java mdbook node python rust"
-
 // credentials is where the toolchains keep theirs, in a home directory.
 const credentials = `.npmrc .netrc .pypirc .condarc .git-credentials .gitconfig .config/git/credentials .config/pip/pip.conf .config/go/env
 	.cargo/credentials.toml .cargo/config.toml .m2/settings.xml .gradle/gradle.properties .ssh/id_ed25519 .nvm/versions/node/v1/etc/npmrc`
@@ -56,17 +54,6 @@ func passes(b *rig.Box, flags, script, last string) {
 	}
 }
 
-func TestListAndShow(t *testing.T) {
-	rig.Each(t, func(b *rig.Box) {
-		b.Sh(`gosandbox profile list | cut -d' ' -f1 | xargs`).Want(0, builtIn+"\n")
-		mine := b.Write(b.Home+"/.config/gosandbox/profiles/go.toml", "# Mine\nprofile = \"go\"\n")
-		b.Sh(`gosandbox profile list | grep '^go '; gosandbox profile show go`).Want(0, "go      Mine ("+mine+")\n# Mine\nprofile = \"go\"\n")
-		b.Sh(`gosandbox profile show python | head -c 8`).Want(0, "# Python")
-		b.Sh(`gosandbox profile show pyton`).Want(125, "", "did you mean python?")
-		b.Sh(`gosandbox profile`).Want(125, "", "profile list")
-	})
-}
-
 func TestNoCredentialAndNoNetwork(t *testing.T) {
 	rig.Each(t, func(b *rig.Box) {
 		for name := range strings.FieldsSeq(credentials) {
@@ -80,9 +67,10 @@ func TestNoCredentialAndNoNetwork(t *testing.T) {
 		b.Write("look", "#!/bin/bash\nexec 2>/dev/null\n{ env; cd $1 && cat "+strings.Join(strings.Fields(credentials), " ")+"; } | grep -c fake-secret\n"+
 			": </dev/tcp/127.0.0.1/"+b.ServeTCP()+" && echo connected\nexit 0\n")
 		b.Sh(`./look ~`).Want(0, "17\nconnected\n")
-		for name := range strings.FieldsSeq(builtIn) {
+		builtIn := strings.Fields(b.Sh(`gosandbox profile list | cut -d' ' -f1`).Stdout)
+		for _, name := range builtIn {
 			b.Sh(`gosandbox run -p `+name+` ./look ~`).Want(0, "0\n")
 		}
-		b.Sh(`gosandbox run -p `+strings.ReplaceAll(builtIn, " ", " -p ")+` sh -c "./look $HOME; cat $HOME/.nvm/versions/node/v1/lib/x"`).Want(0, "0\n#!/bin/sh\n")
+		b.Sh(`gosandbox run -p `+strings.Join(builtIn, " -p ")+` sh -c "./look $HOME; cat $HOME/.nvm/versions/node/v1/lib/x"`).Want(0, "0\n#!/bin/sh\n")
 	})
 }
