@@ -66,15 +66,16 @@ func TestSelfTest(t *testing.T) {
 		var report struct {
 			OK         bool
 			Guarantees []conform.Verdict
-			Attempts   []struct{ Name, Control, Needs string }
+			Attempts   []struct{ Name, Guarantee, Control, Needs string }
 		}
 		b.Must(json.Unmarshal([]byte(r.Stdout), &report))
 		if r.Status != 0 || !report.OK || len(report.Guarantees) != 8 {
 			b.Errorf("status %d: %+v", r.Status, report.Guarantees)
 		}
-		names := map[string]bool{}
+		names, namespaces := map[string]bool{}, b.HasNamespaces()
 		for _, a := range report.Attempts {
-			if names[a.Name] = true; a.Control != "succeeded" && a.Needs == "" {
+			available := a.Guarantee != "carve-outs" || namespaces
+			if names[a.Name] = true; available && a.Control != "succeeded" && a.Needs == "" {
 				b.Errorf("%s: the control gave %s", a.Name, a.Control)
 			}
 		}

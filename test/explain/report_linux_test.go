@@ -84,8 +84,8 @@ func TestOwnRulesAreNamed(t *testing.T) {
 }
 
 func TestCallThatNoFlagAllows(t *testing.T) {
-	rig.Need(t, "unshare")
 	rig.Each(t, func(b *rig.Box) {
+		b.NeedNamespaces() // or the host refuses the call before we can
 		b.Sh(`gosandbox run --explain -- unshare -U true`).Want(1, "", "syscall unshare (unshare, once)", "no flag allows it")
 	})
 }

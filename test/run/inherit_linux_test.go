@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"gosandbox/test/rig"
 )
 
@@ -49,7 +51,8 @@ func TestEnvironment(t *testing.T) {
 		wait := b.Start(cmd)
 		b.Pid("ready")
 		r := b.Sh("tr -d '\\0' </proc/$(cat ready)/environ")
-		if b.UID == 0 {
+		// In a container root lacks the capability.
+		if mayTrace, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_PTRACE, 0, 0, 0); b.UID == 0 && mayTrace == 1 {
 			r.Want(0, "")
 		} else {
 			r.Want(1, "", "Permission denied")

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"maps"
@@ -55,18 +56,28 @@ func become(command []string) error {
 	if err := dropPrivilege(); err != nil {
 		return fmt.Errorf("dropping privilege: %w", err)
 	}
-	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
-		return fmt.Errorf("loading the profile: %w", errno)
+	// Without CAP_SYS_ADMIN, as in a real container, a filter costs set-uid programs.
+	if err = install(program); err == unix.EACCES {
+		err = cmp.Or(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), install(program))
+	}
+	if err != nil {
+		return fmt.Errorf("loading the profile: %w", err)
 	}
 	return syscall.Exec(path, command, os.Environ())
 }
 
-// dropPrivilege takes effect at the exec. An ordinary user has nothing to drop,
-// and must give up set-uid programs to load a filter.
+func install(program []unix.SockFilter) error {
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// dropPrivilege takes effect at the exec. An ordinary user has nothing to drop.
 func dropPrivilege() error {
 	if os.Geteuid() != 0 {
-		return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		return nil
 	}
 	for c := uintptr(0); ; c++ {
 		if capabilities[c] != "" {
