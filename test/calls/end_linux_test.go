@@ -7,13 +7,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gosandbox/test/rig"
 )
 
 // end is one way for a call to end.
 type end struct {
-	flags  string         // in which TIMEOUT is one that leaves the members time to start
+	flags  string         // in which TIME is enough for the members to start
 	signal syscall.Signal // for the holder
 	member string         // joined, to run into a limit
 	status int
@@ -23,7 +24,7 @@ type end struct {
 func ends() map[string]end {
 	all := map[string]end{
 		"stdin closes": {},
-		"timeout":      {flags: "TIMEOUT", status: 124, stderr: "--timeout"},
+		"timeout":      {flags: "--timeout TIME", status: 124, stderr: "--timeout"},
 		"output":       {flags: "--max-output 10", member: "echo 12345678901", status: 137, stderr: "--max-output"},
 		"pids":         {flags: "--pids 20", member: "sh -c 'for i in $(seq 30); do sleep 60 & done; wait'", status: 137, stderr: "--pids"},
 	}
@@ -59,8 +60,8 @@ func populate(b box, flags string) (holder, joiner *rig.Job, members []int) {
 func endCall(b box, e end, driver string) {
 	var holder, joiner *rig.Job
 	var members []int
-	b.Outrun(func(timeout string) bool {
-		holder, joiner, members = populate(b, strings.Replace(e.flags, "TIMEOUT", timeout, 1)+driver)
+	b.Outrun(func(timeout time.Duration) bool {
+		holder, joiner, members = populate(b, strings.Replace(e.flags, "TIME", timeout.String(), 1)+driver)
 		if members == nil { // for which only the timeout is an excuse
 			holder.Wait().Want(124, "", "--timeout")
 		}

@@ -4,9 +4,11 @@ package limits
 import (
 	"encoding/json"
 	"flag"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"gosandbox/test/rig"
 )
@@ -50,6 +52,20 @@ func (f form) under(flags, command string) string {
 func (f form) run(flags, command string) rig.Result {
 	f.Helper()
 	return f.Sh(f.under(flags, command))
+}
+
+// timeOut runs a script, given a --timeout flag that leaves it the time to write
+// the file ready. A member that joins late can write that after the timeout too.
+func (f form) timeOut(script func(flag string) string) (r rig.Result) {
+	f.Helper()
+	f.Outrun(func(timeout time.Duration) bool {
+		f.Must(os.RemoveAll(f.Path("ready")))
+		deadline := time.Now().Add(timeout)
+		r = f.Sh(script("--timeout " + timeout.String()))
+		ready, err := os.Stat(f.Path("ready"))
+		return err == nil && ready.ModTime().Before(deadline)
+	})
+	return r
 }
 
 // exit is the last line of --status-fd.

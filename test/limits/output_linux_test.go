@@ -34,10 +34,8 @@ func TestMaxOutputAndItsReader(t *testing.T) {
 func TestStuckReaderDoesNotOutlastTheTimeout(t *testing.T) {
 	eachForm(t, func(f form) {
 		f.Sh("mkfifo $O/pipe").Want(0, "")
-		f.Outrun(func(timeout string) bool {
-			f.Sh("exec 4<>$O/pipe; "+f.under("--max-output 1G "+timeout, "sh -c 'head -c 100000 /dev/zero; : >ready'")+" >$O/pipe").
-				Want(124, "", "--timeout")
-			return f.Exists("ready")
-		})
+		f.timeOut(func(flag string) string {
+			return "exec 4<>$O/pipe; " + f.under("--max-output 1G "+flag, "sh -c 'head -c 100000 /dev/zero; : >ready'") + " >$O/pipe"
+		}).Want(124, "", "--timeout")
 	})
 }

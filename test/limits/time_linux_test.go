@@ -1,10 +1,6 @@
 package limits
 
-import (
-	"testing"
-
-	"gosandbox/test/rig"
-)
+import "testing"
 
 func TestCPUTime(t *testing.T) {
 	eachForm(t, func(f form) {
@@ -27,11 +23,7 @@ func TestTimeout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachForm(t, func(f form) {
 				f.Write("script", c.script)
-				var r rig.Result
-				f.Outrun(func(timeout string) bool {
-					r = f.run(timeout, "sh script")
-					return f.Exists("ready")
-				})
+				r := f.timeOut(func(flag string) string { return f.under(flag, "sh script") })
 				f.stopped("timeout", r.Want(124, c.stdout, ""))
 			})
 		})

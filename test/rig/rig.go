@@ -284,11 +284,11 @@ func (r Result) Want(status int, stdout string, stderr ...string) Result {
 	return r
 }
 
-// Outrun calls try with a --timeout flag. While try reports that the timeout fired
-// before its command was ready, it calls it again with twice the time.
-func (b *Box) Outrun(try func(flag string) (ready bool)) {
+// Outrun calls try with a timeout, and again with twice the time for as long as
+// try reports that the timeout fired before its command was ready.
+func (b *Box) Outrun(try func(timeout time.Duration) (ready bool)) {
 	b.Helper()
-	for timeout := Patience / 30; !try("--timeout " + timeout.Round(time.Millisecond).String()); timeout *= 2 {
+	for timeout := (Patience / 30).Round(time.Millisecond); !try(timeout); timeout *= 2 {
 		if b.Failed() || 2*timeout >= Patience {
 			b.Fatalf("the command was not ready within %v", timeout)
 		}
