@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"encoding/binary"
 	"path"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,6 +41,7 @@ type searched struct {
 	access  Access
 	listed  bool
 	entries []string // sorted
+	links   []string // those of them that may be links
 }
 
 func (d *searched) list(buffer []byte) {
@@ -47,7 +50,14 @@ func (d *searched) list(buffer []byte) {
 		return
 	}
 	for n, _ := unix.ReadDirent(fd, buffer); n > 0; n, _ = unix.ReadDirent(fd, buffer) {
-		_, _, d.entries = unix.ParseDirent(buffer[:n], -1, d.entries)
+		for rest := buffer[:n]; len(rest) > 0; {
+			kind, before := rest[unsafe.Offsetof(unix.Dirent{}.Type)], len(d.entries)
+			var used int
+			used, _, d.entries = unix.ParseDirent(rest[:binary.NativeEndian.Uint16(rest[unsafe.Offsetof(unix.Dirent{}.Reclen):])], 1, d.entries)
+			if rest = rest[used:]; kind != unix.DT_REG {
+				d.links = append(d.links, d.entries[before:]...)
+			}
+		}
 	}
 	_ = unix.Close(fd)
 	slices.Sort(d.entries)
@@ -84,7 +94,11 @@ func (b *builder) accessSoFar(name string) (most Access) {
 }
 
 func (b *builder) grantShadowsIn(dir *searched, later []*searched) {
-	for _, name := range dir.entries {
+	names := dir.entries
+	if dir.access != Deny { // only a link can lead out of it
+		names = dir.links
+	}
+	for _, name := range names {
 		if !slices.ContainsFunc(later, func(other *searched) bool { return other.has(name) }) {
 			continue
 		}
