@@ -122,7 +122,8 @@ func (c *call) endsAtOnce(child *group.Child) bool {
 		c.dirs.Sweep(func() bool { return true })
 	}
 	events := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}, {Fd: int32(c.listener), Events: unix.POLLIN}}
-	if _, _ = unix.Poll(events, 1); events[1].Revents == unix.POLLHUP { // it is on its way out
+	if _, _ = unix.Poll(events, 1); events[1].Revents == unix.POLLHUP {
+		_ = c.removeDirs() // every process is on its way out; close reports a failure
 		_, _ = unix.Poll(events[:1], 1)
 	}
 	return events[0].Revents != 0

@@ -26,6 +26,9 @@ type Dirs struct {
 
 	base string
 	held []int // each locked, which tells a sweep that it is in use
+
+	removed bool
+	left    error // why Remove left one
 }
 
 // NewDirs makes the directories, in the caller's temporary directory if that
@@ -119,13 +122,18 @@ func (d *Dirs) Grants() (grants []spec.Grant) {
 	return grants
 }
 
-// Remove removes the directories, once the command is gone.
-func (d *Dirs) Remove() (err error) {
+// Remove removes the directories, once the command is gone. A second call only
+// repeats the answer.
+func (d *Dirs) Remove() error {
+	if d.removed {
+		return d.left
+	}
+	d.removed = true
 	for i, path := range d.paths() {
 		if failure := removeTree(d.held[i], path, nil); failure != nil {
-			err = fmt.Errorf("cannot remove %s: %w", spec.Quote(path), failure)
+			d.left = fmt.Errorf("cannot remove %s: %w", spec.Quote(path), failure)
 		}
 		_ = unix.Close(d.held[i])
 	}
-	return err
+	return d.left
 }
