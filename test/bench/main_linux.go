@@ -65,7 +65,7 @@ func prepare(binary string) (*bench, error) {
 	if err == nil {
 		err = exec.Command("install", binary, top+"/floor", top+"/load", top+"/bin").Run()
 	}
-	return b, errors.Join(err, os.Chdir(b.dir), os.Setenv("PATH", top+"/bin:"+rig.SystemPath))
+	return b, errors.Join(err, os.Chdir(b.dir), os.Setenv("PATH", rig.SystemPath))
 }
 
 func must(err error) {

@@ -44,7 +44,9 @@ func (b *bench) smallFiles() {
 	write("package/package.json", `{"name": "many", "version": "1.0.0"}`)
 	words("tar cf many.tar package").wall()()
 	words("tar czf many.tgz package").wall()()
-	beside("unpack and remove 5,000 files", 15, b.run(), "mkdir x && tar xf many.tar -C x && rm -r x", "1.5, aim 1.2")
+	const unpack = "mkdir x && tar xf many.tar -C x && rm -r x"
+	beside("unpack and remove 5,000 files", 15, b.run(), unpack, "1.5, aim 1.2")
+	beside("the same with `--waive metadata`: the trips, and no judging", 15, b.run("--waive", "metadata"), unpack, "")
 	beside("`cp -a` and remove 5,000 files", 15, b.run(), "cp -a package x && rm -r x", "1.5, aim 1.2")
 	if has("npm") {
 		beside("`npm install` of 5,000 files", 5, b.run(), `mkdir x && cd x && echo {} >package.json &&
