@@ -49,7 +49,7 @@ type Started struct {
 // plan lists the steps, in the one order that works.
 func (c *Child) plan(l *steps, mask *unix.Sigset_t) (listener *step) {
 	c.Group.enter(l) // first, so that from here on the child dies with us
-	c.Inherit.resetSignals(l)
+	c.Inherit.ignoreSignals(l)
 	box := c.Sandbox
 	if box != nil {
 		box.View.build(l, box.Ruleset) // mounting needs capabilities, and no Landlock domain
@@ -98,6 +98,7 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 	var l steps
 	mask := new(unix.Sigset_t)
 	l.maskSignals(&allSignals, mask)
+	l.resetSignals()
 	listener := c.plan(&l, mask)
 	if c.Sandbox.Listen {
 		listeners, done := make(chan int), make(chan error)

@@ -79,11 +79,28 @@ const (
 	sigIgnore  = 1
 )
 
-// resetSignals removes the runtime's handlers, which must not run in the child.
-func (in Inheritance) resetSignals(l *steps) {
-	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
-		if sig != unix.SIGKILL && sig != unix.SIGSTOP && !slices.Contains(terminalStops[:], sig) {
+// resetSignals removes our handlers, which must not run in the child.
+func (l *steps) resetSignals() {
+	for sig := range settable {
+		dispose(l, sig, false)
+	}
+}
+
+// ignoreSignals ignores what the caller did, and nothing that only we do.
+func (in Inheritance) ignoreSignals(l *steps) {
+	own := Inherited()
+	for sig := range settable {
+		if in.Ignores(sig) || own.Ignores(sig) {
 			dispose(l, sig, in.Ignores(sig))
+		}
+	}
+}
+
+// settable yields the signals that have an action, but for the terminal's stops.
+func settable(yield func(unix.Signal) bool) {
+	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
+		if sig != unix.SIGKILL && sig != unix.SIGSTOP && !slices.Contains(terminalStops[:], sig) && !yield(sig) {
+			return
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"runtime"
 	"unsafe"
 
@@ -102,13 +103,30 @@ func (l *steps) maskSignals(mask, old *unix.Sigset_t) *step {
 
 var allSignals = unix.Sigset_t{Val: [16]uint64{^uint64(0)}}
 
-// fork runs the list in a child, and returns once that has reached its exec or
-// has exited. Signals are blocked meanwhile, so that none of our handlers runs in
-// the child; *mask is what was blocked before.
+// cloneArgs is the start of struct clone_args.
+type cloneArgs struct{ flags, _, _, _, exitSignal, _, _, _ uint64 }
+
+// fork runs the list in a child that has none of our signal handlers, and returns
+// once that has reached its exec or has exited. The child starts with all signals
+// blocked; *mask is what was blocked before.
 func (l *steps) fork(exitSignal unix.Signal, mask *unix.Sigset_t) (pid int, err error) {
-	own := steps{spare: l.spare}
+	const sharing = unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_FILES
+	args := &cloneArgs{flags: sharing | unix.CLONE_CLEAR_SIGHAND, exitSignal: uint64(exitSignal)}
+	pid, err = l.forkBy(mask, unix.SYS_CLONE3, pointer(l, args), unsafe.Sizeof(*args))
+	if pid == 0 && (errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM)) { // a filter cannot judge clone3
+		rest := l.first
+		l.first, l.last = nil, nil
+		l.resetSignals()
+		l.last.next = rest
+		pid, err = l.forkBy(mask, unix.SYS_CLONE, sharing|uintptr(exitSignal))
+	}
+	return pid, err
+}
+
+func (l *steps) forkBy(mask *unix.Sigset_t, trap uintptr, args ...uintptr) (pid int, err error) {
+	own := steps{spare: make([]step, 3)}
 	own.maskSignals(&allSignals, mask)
-	clone := own.add("fork", unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_VFORK|unix.CLONE_FILES|uintptr(exitSignal))
+	clone := own.add("fork", trap, args...)
 	clone.child, clone.optional = l.first, true // the mask comes back either way
 	own.maskSignals(mask, nil)
 	if err := own.run(); err != nil {
