@@ -41,13 +41,11 @@ func Join(j Joiner) (Result, error) {
 	if conn.FD, err = knock(handle); err != nil {
 		return Result{}, err
 	}
+	attendant := group.Attend() // before there can be a member
 	// A holder that hangs up may have said why.
 	if err := conn.Send(request, request.FDs...); err != nil && err != unix.EPIPE {
 		return Result{}, fmt.Errorf("cannot join the call: %w", err)
 	}
-	// The holder prepares meanwhile, and starts the member when we say that we are ready.
-	attendant := group.Attend()
-	_ = conn.Send(&joinMessage{})
 	return j.follow(conn, attendant, request.FDs, parent)
 }
 

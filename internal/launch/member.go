@@ -12,8 +12,7 @@ import (
 	"gosandbox/internal/wire"
 )
 
-// joinMessage is what a joiner says: first its request, then that it is ready,
-// then signals.
+// joinMessage is what a joiner says: first its request, then signals.
 type joinMessage struct {
 	Args    []string
 	Caller  spec.Caller
@@ -133,9 +132,6 @@ func (m *member) run(request *joinMessage, fds []int, common []spec.PassFD) (err
 	}
 	var child *group.Child
 	if err = m.holder.open(m.call); err == nil {
-		err = m.awaitJoiner()
-	}
-	if err == nil {
 		child, err = m.start(command{fds: given, inherit: request.Inherit}, m.stopped)
 	}
 	if err != nil {
@@ -146,19 +142,6 @@ func (m *member) run(request *joinMessage, fds []int, common []spec.PassFD) (err
 	m.watch()
 	result := m.attend(child)
 	return m.conn.Send(&holdMessage{Result: &result})
-}
-
-// awaitJoiner returns once the joiner catches the signals that are meant for its
-// member. One that is stopped before that must not hold up the call's end.
-func (m *member) awaitJoiner() error {
-	const glance = 100 // milliseconds
-	for !m.holder.over.Load() {
-		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.conn.FD), Events: unix.POLLIN}}, glance); ready > 0 {
-			_, err := m.conn.Receive()
-			return err
-		}
-	}
-	return group.ErrEnded
 }
 
 // stopped runs in the reaper, which must not wait for any one joiner.
