@@ -6,8 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const receiveFlags = 0
-
 func newSocket(domain, typ int) (int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -17,8 +15,6 @@ func newSocket(domain, typ int) (int, error) {
 	}
 	return fd, err
 }
-
-func adoptReceived(fd int) { unix.CloseOnExec(fd) }
 
 func peerOf(fd int) (peer, error) {
 	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)

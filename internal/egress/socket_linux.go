@@ -4,12 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const receiveFlags = unix.MSG_CMSG_CLOEXEC
-
 func newSocket(domain, typ int) (int, error) { return unix.Socket(domain, typ|unix.SOCK_CLOEXEC, 0) }
-
-// adoptReceived has nothing to do: receiveFlags has made fd close-on-exec.
-func adoptReceived(int) {}
 
 func peerOf(fd int) (peer, error) {
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/spec"
+	"gosandbox/internal/wire"
 )
 
 // A broker greets each client with a reply, then answers its requests in turn,
@@ -115,21 +116,12 @@ type link struct {
 // send never waits for a non-blocking socket: a client that lets its replies
 // pile up is dropped.
 func (l *link) send(f frame) error {
-	var rights []byte
+	var fds []int
 	if f.fd != noFD {
-		rights = unix.UnixRights(f.fd)
+		fds = []int{f.fd}
 	}
 	var err error
-	closed := l.conn.Control(func(fd uintptr) {
-		for rest := f.encode(); len(rest) > 0 && err == nil; {
-			var n int
-			if n, err = unix.SendmsgN(int(fd), rest, rights, nil, unix.MSG_NOSIGNAL); err == nil {
-				rest, rights = rest[n:], nil
-			} else if err == unix.EINTR {
-				err = nil
-			}
-		}
-	})
+	closed := l.conn.Control(func(fd uintptr) { err = wire.Write(int(fd), f.encode(), fds...) })
 	return cmp.Or(closed, err)
 }
 
@@ -138,9 +130,7 @@ func (l *link) receive() (frame, error) {
 	l.passed = l.passed[:0]
 	f, err := decodeFrame(l)
 	if err != nil {
-		for _, fd := range l.passed {
-			closeFD(fd)
-		}
+		wire.CloseAll(l.passed)
 		return frame{fd: noFD}, err
 	}
 	if len(l.passed) > 0 {
@@ -150,37 +140,17 @@ func (l *link) receive() (frame, error) {
 }
 
 // Read reads bytes, and sets aside the descriptors that come with them.
-func (l *link) Read(p []byte) (int, error) {
-	var n, controlSize int
-	var err error
+func (l *link) Read(p []byte) (n int, err error) {
 	waitErr := l.conn.Read(func(fd uintptr) bool {
-		for err = unix.EINTR; err == unix.EINTR; {
-			n, controlSize, _, _, err = unix.Recvmsg(int(fd), p, l.control[:], receiveFlags)
-		}
+		var fds []int
+		n, fds, err = wire.Read(int(fd), p, l.control[:])
+		l.passed = append(l.passed, fds...)
 		return err != unix.EAGAIN
 	})
-	if err = cmp.Or(err, waitErr); err != nil {
-		return 0, err
-	}
-	l.keepRights(l.control[:controlSize])
-	switch {
-	case len(l.passed) > 1:
+	if len(l.passed) > 1 {
 		return 0, errMalformed
-	case n == 0:
-		return 0, io.EOF
 	}
-	return n, nil
-}
-
-func (l *link) keepRights(control []byte) {
-	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote them
-	for i := range messages {
-		fds, _ := unix.ParseUnixRights(&messages[i]) // another kind holds no descriptor
-		for _, fd := range fds {
-			adoptReceived(fd)
-		}
-		l.passed = append(l.passed, fds...)
-	}
+	return n, cmp.Or(err, waitErr)
 }
 
 func (l *link) peer() (p peer, err error) {

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"net/netip"
 	"os"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"gosandbox/internal/egress"
 	"gosandbox/internal/filter"
+	"gosandbox/internal/socket"
 	"gosandbox/internal/spec"
 )
 
@@ -35,25 +35,7 @@ type address struct {
 }
 
 func (s sight) address(at uint64, size int) (a address) {
-	if size < 3 || size > unix.SizeofSockaddrAny {
-		return a
-	}
-	raw := make([]byte, unix.SizeofSockaddrAny)
-	if s.Read(at, raw[:size]) != nil {
-		return a
-	}
-	switch port := binary.BigEndian.Uint16(raw[2:]); binary.NativeEndian.Uint16(raw) {
-	case unix.AF_INET:
-		a.ip = netip.AddrPortFrom(netip.AddrFrom4([4]byte(raw[4:])), port)
-	case unix.AF_INET6:
-		a.ip = netip.AddrPortFrom(netip.AddrFrom16([16]byte(raw[8:])).Unmap(), port)
-	case unix.AF_UNIX:
-		if a.unix = unix.ByteSliceToString(raw[2:]); raw[2] == 0 {
-			a.unix = "@" + string(raw[3:size])
-		} else if a.unix[0] == '@' {
-			a.unix = "./" + a.unix
-		}
-	}
+	a.ip, a.unix = socket.Destination(s.Call, at, size)
 	return a
 }
 

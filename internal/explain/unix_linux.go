@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gosandbox/internal/socket"
 	"gosandbox/internal/spec"
 )
 
@@ -44,7 +45,7 @@ func (s sight) predictUnix(written string) {
 			s.Used(name)
 		}
 	}
-	if !s.policy.Network.GrantsSocket(name) && s.policy.Waived&spec.GuaranteeSockets == 0 && !s.owns(name) && answers(dial) {
+	if !s.policy.Network.GrantsSocket(name) && s.policy.Waived&spec.GuaranteeSockets == 0 && !s.owns(name) && socket.Answers(dial) {
 		s.reach(name, s.beyond)
 	}
 }
@@ -53,18 +54,4 @@ func (s sight) reach(name string, tell func(Denial)) {
 	if !slices.ContainsFunc(strings.Fields(optional), func(dir string) bool { return spec.Within(name, dir) }) {
 		tell(Denial{Kind: Socket, Item: name})
 	}
-}
-
-// answers says whether anybody is behind an address, without their noticing: a
-// socket that is connected already gets EISCONN only once a listener is found.
-func answers(address string) bool {
-	return slices.ContainsFunc([]int{unix.SOCK_STREAM, unix.SOCK_SEQPACKET, unix.SOCK_DGRAM}, func(kind int) bool {
-		pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-		if err != nil {
-			return true
-		}
-		defer func() { _, _ = unix.Close(pair[0]), unix.Close(pair[1]) }()
-		err = unix.Connect(pair[0], &unix.SockaddrUnix{Name: address})
-		return err != unix.ECONNREFUSED && err != unix.EPROTOTYPE
-	})
 }

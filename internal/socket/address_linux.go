@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,20 @@ func readAddress(c *filter.Call, at uint64, size int) (address, error) {
 		return nil, unix.EINVAL
 	}
 	return a, nil
+}
+
+// Destination reads a caller's address: an IP address, or else a UNIX one as a path
+// or @name. Neither is set for any other.
+func Destination(c *filter.Call, at uint64, size int) (ip netip.AddrPort, local string) {
+	a, _ := readAddress(c, at, size)
+	if a.isIP() {
+		return netip.AddrPortFrom(a.ip().Addr().Unmap().WithZone(""), a.ip().Port()), ""
+	}
+	local, abstract := a.unixName()
+	if !abstract && strings.HasPrefix(local, "@") {
+		local = "./" + local
+	}
+	return ip, local
 }
 
 func (a address) family() int {

@@ -66,7 +66,7 @@ func (y *relay) routeUnix(r *Rules, c beneath.Caller, to address) (route, filter
 	}
 	defer p.file.Close()
 	// A real datagram socket is never a relay, whatever name a relay has claimed.
-	if own := r.relays.named(p.name); own != nil && p.knock(unix.SOCK_DGRAM) != nil && r.mayReach(p.name, own.rules) {
+	if own := r.relays.named(p.name); own != nil && p.dial.knock(unix.SOCK_DGRAM) != nil && r.mayReach(p.name, own.rules) {
 		return route{send: func(datagram []byte) error { return own.deliver(datagram, y.unixName()) }}, filter.Reply{}
 	}
 	if !r.mayReach(p.name, nil) {

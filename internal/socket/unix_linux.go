@@ -1,6 +1,8 @@
 package socket
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/beneath"
@@ -102,7 +104,7 @@ func (r *Rules) connectUnix(c beneath.Caller, s *sock, to address) filter.Reply 
 // just that, so that a server can replace the one that an earlier run left.
 func (p *peer) refusal(kind int) unix.Errno {
 	switch {
-	case kind != unix.SOCK_DGRAM && p.knock(kind) == unix.ECONNREFUSED:
+	case kind != unix.SOCK_DGRAM && p.dial.knock(kind) == unix.ECONNREFUSED:
 		return unix.ECONNREFUSED
 	case p.file.FD < 0:
 		return unix.EPERM
@@ -112,13 +114,24 @@ func (p *peer) refusal(kind int) unix.Errno {
 
 // knock tells whether anybody listens, without their noticing. For a socket that
 // is connected already, connect gives EISCONN only after it has found a listener.
-func (p *peer) knock(kind int) error {
+func (a address) knock(kind int) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _, _ = unix.Close(pair[0]), unix.Close(pair[1]) }()
-	return p.dial.call(unix.SYS_CONNECT, pair[0])
+	return a.call(unix.SYS_CONNECT, pair[0])
+}
+
+// Answers reports whether a socket of any kind is behind a path or an @name.
+func Answers(name string) bool {
+	if name[0] == '@' {
+		name = "\x00" + name[1:]
+	}
+	return slices.ContainsFunc([]int{unix.SOCK_STREAM, unix.SOCK_SEQPACKET, unix.SOCK_DGRAM}, func(kind int) bool {
+		err := pathAddress(name).knock(kind)
+		return err != unix.ECONNREFUSED && err != unix.EPROTOTYPE
+	})
 }
 
 // landlockKnowsOwner reports whether we need no record of a UNIX listener. A
@@ -139,9 +152,9 @@ func (r *Rules) listenUnix(c beneath.Caller, s *sock) error {
 		return unix.Listen(s.fd, c.Int(1))
 	}
 	kind := s.option(unix.SO_TYPE)
-	asleep := s.option(unix.SO_ACCEPTCONN) == 0 && p.knock(kind) == unix.ECONNREFUSED
+	asleep := s.option(unix.SO_ACCEPTCONN) == 0 && p.dial.knock(kind) == unix.ECONNREFUSED
 	if err = unix.Listen(s.fd, c.Int(1)); err == nil && asleep {
-		if woken := p.knock(kind); woken == unix.EISCONN || woken == unix.EAGAIN {
+		if woken := p.dial.knock(kind); woken == unix.EISCONN || woken == unix.EAGAIN {
 			return r.listeners.add(p.keyFor(kind), s, &listener{owner: r, pin: p.file.FD})
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,21 +38,9 @@ func (c *Conn[Out, In]) Send(message *Out, fds ...int) error {
 	}
 	data := binary.LittleEndian.AppendUint32(make([]byte, 0, header+len(body)), version)
 	data = append(binary.LittleEndian.AppendUint32(data, uint32(len(body))), body...)
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
-	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	for len(data) > 0 {
-		n, err := unix.SendmsgN(c.FD, data, rights, nil, unix.MSG_NOSIGNAL)
-		if err == nil {
-			data, rights = data[n:], nil
-		} else if err != unix.EINTR {
-			return err
-		}
-	}
-	return nil
+	return Write(c.FD, data, fds...)
 }
 
 // Receive waits for one message. Descriptors that come with it are dropped.
@@ -69,15 +56,9 @@ func (c *Conn[Out, In]) ReceiveFDs() (*In, []int, error) {
 
 func (c *Conn[Out, In]) receive(control []byte) (message *In, fds []int, err error) {
 	var head [header]byte
-	got, used := 0, 0
-	for err = unix.EINTR; err == unix.EINTR; {
-		got, used, _, _, err = unix.Recvmsg(c.FD, head[:], control, receiveFlags)
-	}
+	got, fds, err := Read(c.FD, head[:], control)
 	if err != nil {
 		return nil, nil, err
-	}
-	if parts, _ := syscall.ParseSocketControlMessage(control[:used]); len(parts) > 0 {
-		fds, _ = syscall.ParseUnixRights(&parts[0])
 	}
 	if message, err = c.finish(head, got); err != nil {
 		CloseAll(fds)
@@ -105,25 +86,9 @@ func (c *Conn[Out, In]) finish(head [header]byte, got int) (*In, error) {
 // Close closes our end.
 func (c *Conn[Out, In]) Close() { _ = unix.Close(c.FD) }
 
-// CloseAll closes descriptors.
-func CloseAll(fds []int) {
-	for _, fd := range fds {
-		_ = unix.Close(fd)
-	}
-}
-
 type reader int
 
 func (r reader) Read(p []byte) (int, error) {
-	for {
-		switch n, err := unix.Read(int(r), p); {
-		case err == unix.EINTR:
-		case err != nil:
-			return 0, err
-		case n == 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
-	}
+	n, _, err := Read(int(r), p, nil)
+	return n, err
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const receiveFlags = 0
+const receiveFlags = 0 // there is no MSG_CMSG_CLOEXEC
 
 // Pipe makes a pipe that no child gets.
 func Pipe() ([2]int, error) {
