@@ -33,7 +33,7 @@ type Sandbox struct {
 	Extra  [][]unix.SockFilter // the user's own refusals
 
 	Cgroup  int // cgroup.procs, or -1
-	Rlimits []Rlimit
+	Rlimits []spec.Rlimit
 	// Shield makes the launcher non-dumpable. One inside a sandbox is not,
 	// because its own supervisor has to read it.
 	Shield bool

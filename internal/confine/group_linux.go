@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/filter"
+	"gosandbox/internal/spec"
 )
 
 // Group says which process group a child enters. The zero value stays in ours.
@@ -35,7 +36,7 @@ func (g Group) enter(l *steps) {
 	case g.Lead:
 		l.add(name, unix.SYS_SETPGID, 0, 0, ticketed, uintptr(g.Ticket))
 	case g.Join != 0:
-		Rlimit{unix.RLIMIT_LOCKS, g.Mark, g.Mark}.set(l)
+		l.setRlimit(spec.Rlimit{Resource: unix.RLIMIT_LOCKS, Cur: g.Mark, Max: g.Mark})
 		l.add(name, unix.SYS_SETPGID, 0, uintptr(g.Join))
 	}
 	if len(g.Arm) > 0 {

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"unsafe"
 
+	"gosandbox/internal/spec"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -13,18 +15,12 @@ import (
 // runtime, or a call's holder, not stood between them.
 type Inheritance struct {
 	Ignored uint64 // bit n-1 is signal n
-	Rlimits []Rlimit
+	Rlimits []spec.Rlimit
 	Umask   *int // nil for our own
 }
 
-// Rlimit is one resource limit.
-type Rlimit struct {
-	Resource int
-	Cur, Max uint64
-}
-
-func (r Rlimit) set(l *steps) *step {
-	return l.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(r.Resource), pointer(l, &unix.Rlimit{Cur: r.Cur, Max: r.Max}))
+func (l *steps) setRlimit(r spec.Rlimit) *step {
+	return l.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(r.Resource), pointer(l, r.Raw()))
 }
 
 var inherited struct {
@@ -37,15 +33,13 @@ var inherited struct {
 func Inherited() Inheritance {
 	inherited.once.Do(func() {
 		inherited.Ignored = ignoredAtStart()
-		var raised, original unix.Rlimit
-		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &raised)
+		raised := spec.OwnRlimit(unix.RLIMIT_NOFILE)
 		// The runtime raises its own limit on descriptors, and puts it back
 		// before an exec, even one that is bound to fail.
 		_ = syscall.Exec("", nil, nil)
-		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &original)
-		if original != raised {
-			_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &raised)
-			inherited.Rlimits = []Rlimit{{unix.RLIMIT_NOFILE, original.Cur, original.Max}}
+		if original := spec.OwnRlimit(unix.RLIMIT_NOFILE); original != raised {
+			_ = unix.Setrlimit(unix.RLIMIT_NOFILE, raised.Raw())
+			inherited.Rlimits = []spec.Rlimit{original}
 		}
 	})
 	return inherited.Inheritance
@@ -58,10 +52,9 @@ func Portable() Inheritance {
 	unix.Umask(umask)
 	in.Umask = &umask
 	for resource := range unix.RLIMIT_RTTIME + 1 {
-		var limit unix.Rlimit
 		restored := len(in.Rlimits) > 0 && in.Rlimits[0].Resource == resource
-		if resource != unix.RLIMIT_LOCKS && !restored && unix.Getrlimit(resource, &limit) == nil {
-			in.Rlimits = append(in.Rlimits, Rlimit{resource, limit.Cur, limit.Max})
+		if resource != unix.RLIMIT_LOCKS && !restored {
+			in.Rlimits = append(in.Rlimits, spec.OwnRlimit(resource))
 		}
 	}
 	return in
@@ -122,7 +115,7 @@ func dispose(l *steps, sig unix.Signal, ignore bool) {
 func (in Inheritance) restore(l *steps, mask *unix.Sigset_t) {
 	for _, limit := range in.Rlimits {
 		// A joiner's limit may be above its holder's, which then stays.
-		limit.set(l).optional = true
+		l.setRlimit(limit).optional = true
 	}
 	if in.Umask != nil {
 		l.add("set the umask", unix.SYS_UMASK, uintptr(*in.Umask))

@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gosandbox/internal/probe"
+	"gosandbox/internal/spec"
 )
 
 // Caps is the capabilities that a command keeps.
@@ -76,15 +77,14 @@ func (b *Sandbox) enterCgroup(l *steps) {
 
 // tighten never raises a limit.
 func (b *Sandbox) tighten(l *steps) {
-	lowest := map[int]unix.Rlimit{}
+	lowest := map[int]spec.Rlimit{}
 	for _, limit := range b.Rlimits {
 		now, seen := lowest[limit.Resource]
 		if !seen {
-			_ = unix.Getrlimit(limit.Resource, &now)
+			now = spec.OwnRlimit(limit.Resource)
 		}
-		limit.Cur, limit.Max = min(limit.Cur, now.Cur), min(limit.Max, now.Max)
-		lowest[limit.Resource] = unix.Rlimit{Cur: limit.Cur, Max: limit.Max}
-		limit.set(l)
+		lowest[limit.Resource] = limit.Under(now)
+		l.setRlimit(limit.Under(now))
 	}
 	for _, program := range b.Extra {
 		load(l, program, 0)

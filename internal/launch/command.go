@@ -66,3 +66,14 @@ func (c *call) environment(private ...string) []string {
 	}
 	return env.Build(c.Spec.Env, c.Caller.Env, private...)
 }
+
+// rlimits is the resource limits that the call, and its holder, put on the command.
+func (c *call) rlimits() (limits []spec.Rlimit) {
+	for level := c; level != nil; level = level.holder {
+		limits = append(limits, level.bound.Rlimits()...)
+	}
+	if size := uint64(c.Spec.Limits.MaxFileSize); size > 0 {
+		limits = append(limits, spec.Rlimit{Resource: unix.RLIMIT_FSIZE, Cur: size, Max: size})
+	}
+	return limits
+}

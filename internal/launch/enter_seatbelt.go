@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gosandbox/internal/memory"
 	"gosandbox/internal/spec"
 	"gosandbox/internal/wire"
 )
@@ -29,13 +28,13 @@ type entry struct {
 	Keep    []int // descriptors
 	Stderr  int
 	Inherit inheritance
-	Limits  []memory.Rlimit
+	Limits  []spec.Rlimit
 }
 
 // inheritance is what a member takes from its joiner and not from the holder.
 type inheritance struct {
 	Ignored []unix.Signal
-	Rlimits []memory.Rlimit
+	Rlimits []spec.Rlimit
 	Umask   *int // nil for our own
 }
 
@@ -55,10 +54,7 @@ func bequest() inheritance {
 	// exec, even one that is bound to fail.
 	_ = syscall.Exec("", nil, nil)
 	for resource := range resources {
-		var limit unix.Rlimit
-		if unix.Getrlimit(resource, &limit) == nil {
-			in.Rlimits = append(in.Rlimits, memory.Rlimit{Resource: resource, Cur: limit.Cur, Max: limit.Max})
-		}
+		in.Rlimits = append(in.Rlimits, spec.OwnRlimit(resource))
 	}
 	return in
 }
@@ -132,15 +128,10 @@ func (e *entry) inherit() error {
 	}
 	for _, l := range e.Inherit.Rlimits {
 		// A joiner's limit may be above its holder's, which then stays.
-		_ = unix.Setrlimit(l.Resource, &unix.Rlimit{Cur: l.Cur, Max: l.Max})
+		_ = unix.Setrlimit(l.Resource, l.Raw())
 	}
 	for _, l := range e.Limits {
-		var now unix.Rlimit
-		err := unix.Getrlimit(l.Resource, &now)
-		if err == nil {
-			err = unix.Setrlimit(l.Resource, &unix.Rlimit{Cur: min(now.Cur, l.Cur), Max: min(now.Max, l.Max)})
-		}
-		if err != nil {
+		if err := unix.Setrlimit(l.Resource, l.Under(spec.OwnRlimit(l.Resource)).Raw()); err != nil {
 			return fmt.Errorf("cannot set a resource limit: %w", err)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"gosandbox/internal/confine"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/group"
-	"gosandbox/internal/memory"
 	"gosandbox/internal/probe"
 	"gosandbox/internal/spec"
 )
@@ -132,15 +131,12 @@ func (c *call) endsAtOnce(child *group.Child) bool {
 // confined describes the child, all but its filter and its group.
 func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 	s := c.Spec
-	box := &confine.Sandbox{Ruleset: c.rules, Caps: confine.CapsOf(c.host), Cgroup: -1, Shield: c.outer == nil}
+	box := &confine.Sandbox{Ruleset: c.rules, Caps: confine.CapsOf(c.host), Cgroup: -1, Rlimits: c.rlimits(), Shield: c.outer == nil}
 	child := &confine.Child{Program: s.Program, Env: c.environment(), Dir: s.Dir, FDs: cmd.fds, Inherit: cmd.inherit, Sandbox: box}
 	for level := c; level != nil; level = level.holder {
 		box.Cgroup = max(box.Cgroup, level.bound.Procs())
-		box.Rlimits = append(box.Rlimits, rlimits(level.bound)...)
 	}
-	if size := uint64(s.Limits.MaxFileSize); size > 0 {
-		// With the signal ignored the write fails, and the command can say so.
-		box.Rlimits = append(box.Rlimits, confine.Rlimit{Resource: unix.RLIMIT_FSIZE, Cur: size, Max: size})
+	if s.Limits.MaxFileSize > 0 { // so that the write fails, and the command can say so
 		child.Inherit.Ignored |= 1 << (unix.SIGXFSZ - 1)
 	}
 	var err error
@@ -159,13 +155,6 @@ func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 		return nil, nil, err
 	}
 	return child, answer.Actions(c.host, s, c.rules.Devices()), nil
-}
-
-func rlimits(b *memory.Bound) (all []confine.Rlimit) {
-	for _, limit := range b.Rlimits() {
-		all = append(all, confine.Rlimit(limit))
-	}
-	return all
 }
 
 // denials is the filter for --deny-syscall, if that was given.

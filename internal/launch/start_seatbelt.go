@@ -16,7 +16,6 @@ import (
 
 	"gosandbox/internal/darwin"
 	"gosandbox/internal/group"
-	"gosandbox/internal/memory"
 	"gosandbox/internal/scratch"
 	"gosandbox/internal/spec"
 	"gosandbox/internal/wire"
@@ -188,19 +187,15 @@ func descriptorTable(fds []spec.PassFD) (files []uintptr) {
 }
 
 func (c *call) entry(cmd command, stderr int) *entry {
-	e := &entry{Program: c.Spec.Program, Env: c.environment(), Stderr: stderr, Inherit: cmd.inherit}
+	var proxied []string
 	if c.proxy != nil {
-		e.Env = c.environment(c.proxy.Environment()...)
+		proxied = c.proxy.Environment()
 	}
+	e := &entry{Program: c.Spec.Program, Env: c.environment(proxied...), Stderr: stderr, Inherit: cmd.inherit, Limits: c.rlimits()}
 	for _, fd := range cmd.fds {
 		e.Keep = append(e.Keep, fd.To)
 	}
-	for level := c; level != nil; level = level.holder {
-		e.Limits = append(e.Limits, level.bound.Rlimits()...)
-	}
-	if size := uint64(c.Spec.Limits.MaxFileSize); size > 0 {
-		// With the signal ignored the write fails, and the command can say so.
-		e.Limits = append(e.Limits, memory.Rlimit{Resource: unix.RLIMIT_FSIZE, Cur: size, Max: size})
+	if c.Spec.Limits.MaxFileSize > 0 { // so that the write fails, and the command can say so
 		e.Inherit.Ignored = append(slices.Clip(e.Inherit.Ignored), unix.SIGXFSZ)
 	}
 	return e

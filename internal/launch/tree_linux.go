@@ -14,6 +14,7 @@ import (
 	"gosandbox/internal/confine"
 	"gosandbox/internal/filter"
 	"gosandbox/internal/group"
+	"gosandbox/internal/spec"
 )
 
 // tree is a call's processes, and the way to start the first.
@@ -48,7 +49,7 @@ func (c *call) plant(rules *confine.Ruleset) error {
 func keepLowerLimits(child *confine.Child) {
 	box := child.Sandbox
 	for _, inherited := range child.Inherit.Rlimits {
-		if slices.ContainsFunc(box.Rlimits, func(l confine.Rlimit) bool { return l.Resource == inherited.Resource }) {
+		if slices.ContainsFunc(box.Rlimits, func(l spec.Rlimit) bool { return l.Resource == inherited.Resource }) {
 			box.Rlimits = slices.Insert(box.Rlimits, 0, inherited)
 		}
 	}

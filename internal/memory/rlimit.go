@@ -3,29 +3,23 @@ package memory
 import (
 	"time"
 
+	"gosandbox/internal/spec"
+
 	"golang.org/x/sys/unix"
 )
-
-// Rlimit is a resource limit for the command.
-type Rlimit struct {
-	Resource int
-	Cur, Max uint64
-}
 
 // spareTasks keeps the backstop of --pids clear of the user's other programs.
 const spareTasks = 1024
 
 // Rlimits are the address-space limit, if that is the mechanism, and backstops
-// for a watch that is starved of CPU. None raises a limit of the caller's.
-func (b *Bound) Rlimits() []Rlimit {
+// for a watch that is starved of CPU. Whoever sets them must not raise the caller's.
+func (b *Bound) Rlimits() []spec.Rlimit {
 	if b == nil {
 		return nil
 	}
-	var limits []Rlimit
+	var limits []spec.Rlimit
 	lower := func(resource int, to uint64) {
-		now := unix.Rlimit{Cur: to, Max: to}
-		_ = unix.Getrlimit(resource, &now) // if it fails, setting the limit will say why
-		limits = append(limits, Rlimit{resource, min(now.Cur, to), min(now.Max, to)})
+		limits = append(limits, spec.Rlimit{Resource: resource, Cur: to, Max: to})
 	}
 	if size := b.plan.addressSpace; size > 0 {
 		lower(unix.RLIMIT_AS, uint64(size))
