@@ -161,3 +161,19 @@ func TestAnotherDevptsOpensNoTerminalOfTheHost(t *testing.T) {
 		b.Sh("unshare -Urm sh inside").Want(0, "ok\n"+denied+"\nok\n")
 	})
 }
+
+// The default rules are begun before the user's have been weighed against them.
+func TestUserRulesReplaceDefaults(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		for flags, script := range map[string]string{
+			"--deny /etc/passwd":  "cat /etc/passwd >/dev/null",
+			"--deny /proc/uptime": "cat /proc/uptime >/dev/null",
+			"--ro /dev/zero":      "echo | tee /dev/zero >/dev/null",
+		} {
+			for _, mode := range []string{"", "--exec "} {
+				sh(b, mode, script).Want(0, "")
+				sh(b, mode+flags, script).Want(1, "", denied)
+			}
+		}
+	})
+}

@@ -29,10 +29,16 @@ print(0, file=log)
 while (n := signal.sigwait(wanted)) != 28: print(int(n), file=log)`
 
 func TestSignalsArriveOnce(t *testing.T) {
+	for _, inherited := range []string{"--default-signal", "--block-signal", "--ignore-signal"} {
+		t.Run(inherited, func(t *testing.T) { signalsArriveOnce(t, inherited) })
+	}
+}
+
+func signalsArriveOnce(t *testing.T, inherited string) {
 	rig.Each(t, func(b *rig.Box) {
 		rig.Need(b, "python3")
 		b.Write("got", "")
-		cmd := b.Command("gosandbox", "run", "python3", "-c", counter)
+		cmd := b.Command("env", inherited+"=HUP,INT,QUIT,USR1,USR2,ALRM,TERM,WINCH", "gosandbox", "run", "python3", "-c", counter)
 		wait := b.Start(cmd)
 		want := "0\n"
 		for i, sig := range []syscall.Signal{1, 2, 3, 10, 12, 14, 15, 2, 15} {
