@@ -1,3 +1,6 @@
+// The race detector turns an atomic into a call that a handler cannot make.
+//go:build !race
+
 package group
 
 import (
@@ -51,7 +54,6 @@ func caught(receive func(unix.Signal)) {
 // note runs outside any goroutine. It must not grow the stack, allocate or block.
 //
 //go:nosplit
-//go:norace
 func note(sig unix.Signal) {
 	atomic.OrUint32(&arrived, 1<<(uint(sig)-1))
 	_, _, _ = syscall.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&arrived)), futexWake, 1)
@@ -66,49 +68,37 @@ var handlers = [...]func(){
 }
 
 //go:nosplit
-//go:norace
 func onHUP() { note(unix.SIGHUP) }
 
 //go:nosplit
-//go:norace
 func onINT() { note(unix.SIGINT) }
 
 //go:nosplit
-//go:norace
 func onQUIT() { note(unix.SIGQUIT) }
 
 //go:nosplit
-//go:norace
 func onUSR1() { note(unix.SIGUSR1) }
 
 //go:nosplit
-//go:norace
 func onUSR2() { note(unix.SIGUSR2) }
 
 //go:nosplit
-//go:norace
 func onALRM() { note(unix.SIGALRM) }
 
 //go:nosplit
-//go:norace
 func onTERM() { note(unix.SIGTERM) }
 
 //go:nosplit
-//go:norace
 func onCONT() { note(unix.SIGCONT) }
 
 //go:nosplit
-//go:norace
 func onTSTP() { note(unix.SIGTSTP) }
 
 //go:nosplit
-//go:norace
 func onTTIN() { note(unix.SIGTTIN) }
 
 //go:nosplit
-//go:norace
 func onTTOU() { note(unix.SIGTTOU) }
 
 //go:nosplit
-//go:norace
 func onWINCH() { note(unix.SIGWINCH) }
