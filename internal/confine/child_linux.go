@@ -98,7 +98,7 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 	var l steps
 	mask := new(unix.Sigset_t)
 	l.maskSignals(&allSignals, mask)
-	l.resetSignals()
+	c.Inherit.resetSignals(&l)
 	listener := c.plan(&l, mask)
 	if c.Sandbox.Listen {
 		listeners, done := make(chan int), make(chan error)

@@ -73,9 +73,10 @@ const (
 )
 
 // resetSignals removes our handlers, which must not run in the child.
-func (l *steps) resetSignals() {
+// In place, other threads can take a signal meanwhile, so an ignored one stays so.
+func (in Inheritance) resetSignals(l *steps) {
 	for sig := range settable {
-		dispose(l, sig, false)
+		dispose(l, sig, in.Ignores(sig))
 	}
 }
 

@@ -116,7 +116,7 @@ func (l *steps) fork(exitSignal unix.Signal, mask *unix.Sigset_t) (pid int, err 
 	if pid == 0 && (errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM)) { // a filter cannot judge clone3
 		rest := l.first
 		l.first, l.last = nil, nil
-		l.resetSignals()
+		Inheritance{}.resetSignals(l)
 		l.last.next = rest
 		pid, err = l.forkBy(mask, unix.SYS_CLONE, sharing|uintptr(exitSignal))
 	}

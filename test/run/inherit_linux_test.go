@@ -105,3 +105,14 @@ func TestExecInPlace(t *testing.T) {
 		b.Sh("gosandbox run --exec --waive metadata -- chmod 600 file").Want(0, "")
 	})
 }
+
+func TestAnIgnoredSignalStaysSoThroughoutExec(t *testing.T) {
+	rig.Each(t, func(b *rig.Box) {
+		b.Sh(`trap '' HUP
+			for round in $(seq 20); do
+				rm -f ran; gosandbox run --exec sh -c 'echo >ran; exec sleep 99' &
+				until [ -e ran ]; do kill -HUP $! || break; done
+				kill -TERM $!; wait $!; echo $?
+			done 2>/dev/null | uniq`).Want(0, "143\n")
+	})
+}
