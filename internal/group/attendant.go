@@ -1,6 +1,7 @@
 package group
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -53,11 +54,18 @@ func (a *Attendant) Follow(job Job) {
 	}
 }
 
+// asksToStop reports whether sig is a stop that can be caught.
+//
+//go:nosplit
+func asksToStop(sig unix.Signal) bool {
+	return sig == unix.SIGTSTP || sig == unix.SIGTTIN || sig == unix.SIGTTOU
+}
+
 func (a *Attendant) received(sig unix.Signal) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case a.finished:
+	case a.finished, asksToStop(sig) && calledOff():
 	case sig == unix.SIGTTIN || sig == unix.SIGTTOU:
 		// Another part of our caller's job, a pager perhaps, wants the terminal.
 		if a.reclaim() {
@@ -104,7 +112,11 @@ func (a *Attendant) mirror(sig unix.Signal, foreground int, wantsTerminal bool) 
 		sig = unix.SIGTSTP // which the kernel drops if no shell could continue us
 	}
 	// The terminal told only the job's group, and the shell waits for all of ours.
-	raise(sig, (hadTerminal || wantsTerminal) && !a.suspended)
+	runtime.LockOSThread() // which is slow, so it comes before the last look
+	if !a.suspended || !calledOff() {
+		raise(sig, (hadTerminal || wantsTerminal) && !a.suspended)
+	}
+	runtime.UnlockOSThread()
 	a.suspended, a.resumed = false, true
 	inForeground := a.tty.foreground() == unix.Getpgrp()
 	if hadTerminal && inForeground {

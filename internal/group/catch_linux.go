@@ -20,6 +20,7 @@ import (
 var (
 	catching uint32 // bit n-1 is signal n
 	arrived  uint32 // the same; a futex
+	steered  uint32 // the latest signal to stop or continue us
 )
 
 const futexWait, futexWake = 128, 129 // private to the process
@@ -51,10 +52,16 @@ func caught(receive func(unix.Signal)) {
 	}
 }
 
+// calledOff reports whether a SIGCONT came after the last request to stop.
+func calledOff() bool { return atomic.LoadUint32(&steered) == uint32(unix.SIGCONT) }
+
 // note runs outside any goroutine. It must not grow the stack, allocate or block.
 //
 //go:nosplit
 func note(sig unix.Signal) {
+	if sig == unix.SIGCONT || asksToStop(sig) {
+		atomic.StoreUint32(&steered, uint32(sig))
+	}
 	atomic.OrUint32(&arrived, 1<<(uint(sig)-1))
 	_, _, _ = syscall.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&arrived)), futexWake, 1)
 }

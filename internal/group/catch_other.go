@@ -24,3 +24,6 @@ func caught(receive func(unix.Signal)) {
 		receive(sig.(unix.Signal))
 	}
 }
+
+// calledOff cannot be known, as os/signal keeps no order.
+func calledOff() bool { return false }

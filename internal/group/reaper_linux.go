@@ -144,6 +144,4 @@ func peek(kind, id, flags int) (int, error) {
 
 // stopsJob reports whether sig is one of job control's. A child that has asked
 // us to trace it stops on any signal, which we must not pass on to our own group.
-func stopsJob(sig unix.Signal) bool {
-	return sig == unix.SIGSTOP || sig == unix.SIGTSTP || sig == unix.SIGTTIN || sig == unix.SIGTTOU
-}
+func stopsJob(sig unix.Signal) bool { return sig == unix.SIGSTOP || asksToStop(sig) }
