@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// version opens each message, and changes whenever a message's type does.
-	version = 1
+	// version opens each message, and changes whenever a message's type or their order does.
+	version = 2
 	header  = 8
 
 	// MaxMessage is above the kernel's limit on arguments and environment.

@@ -56,10 +56,10 @@ func TestAValueAndItsDescriptorsArriveWhole(t *testing.T) {
 func TestBadMessagesAreRefused(t *testing.T) {
 	for stream, want := range map[string]error{
 		"":                                     io.EOF,
-		"\x01\x00":                             io.EOF,
+		"\x02\x00":                             io.EOF,
 		"\x09\x00\x00\x00\x00\x00\x00\x00":     ErrMalformed, // another version
-		"\x01\x00\x00\x00\xff\xff\xff\xff":     ErrMalformed, // too large
-		"\x01\x00\x00\x00\x01\x00\x00\x00\x7f": ErrMalformed, // a list that is not there
+		"\x02\x00\x00\x00\xff\xff\xff\xff":     ErrMalformed, // too large
+		"\x02\x00\x00\x00\x01\x00\x00\x00\x7f": ErrMalformed, // a list that is not there
 	} {
 		a, b := pair(t)
 		if _, err := unix.Write(a.FD, []byte(stream)); errors.Join(err, unix.Shutdown(a.FD, unix.SHUT_WR)) != nil {
