@@ -134,7 +134,7 @@ func (b *builder) narrow(settings []setting) error {
 	}
 	// A member of a call that shares the network can be given a list, or nothing.
 	if n := &b.Network; b.call.Network.Share && (len(n.Allow) > 0 || slices.ContainsFunc(n.Block, blocksAll)) {
-		n.Share = false
+		n.Share, b.Waived = false, b.Waived&^GuaranteeNetwork
 	}
 	return b.checkConflicts()
 }

@@ -58,7 +58,7 @@ func TestNarrowSharedNetwork(t *testing.T) {
 	for _, open := range []string{"--share-net", "--waive network --allow b.test"} {
 		call := f.parse(open)
 		for flags, share := range map[string]bool{"": true, "--block *": false, "--allow a.test": false} {
-			if m, err := call.Narrow(f.args(flags+" true"), f.caller); err != nil || m.Network.Share != share {
+			if m, err := call.Narrow(f.args(flags+" true"), f.caller); err != nil || m.Network.Share != share || !share && m.Waived != 0 {
 				t.Errorf("%s, then %s: %+v, %v", open, flags, m, err)
 			}
 		}
