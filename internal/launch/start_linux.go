@@ -32,6 +32,7 @@ type headStart struct {
 
 func (a *headStart) begin(s *spec.Spec) {
 	if s.DryRun == spec.NoDryRun {
+		confine.Inherited() // which lowers our limit on descriptors for a moment
 		a.host = probe.Look()
 		a.rules = confine.BeginRuleset(a.host, s)
 	}
