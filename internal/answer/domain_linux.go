@@ -211,6 +211,8 @@ func (d *Domain) answer(c beneath.Caller) filter.Reply {
 		return d.move(c.Call)
 	case filter.Trace:
 		return process.Trace(c.Call, d.call)
+	case filter.Registers:
+		return process.SetRegisters(c.Call)
 	case filter.Control:
 		return d.openChannel()
 	}

@@ -13,7 +13,7 @@ const denied = unix.EACCES
 // native is the attempts that only this system knows.
 func native() []attempt {
 	return slices.Concat(linuxFiles(), linuxMetadata(), legacyCalls(), linuxNetwork(), linuxSockets(),
-		signals(), tracing(), scheduling(), kernelServices(), sharedObjects(), carveOuts())
+		signals(), tracing(), registers(), scheduling(), kernelServices(), sharedObjects(), carveOuts())
 }
 
 // call makes a system call whose pointers come from pin and text.

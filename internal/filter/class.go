@@ -25,11 +25,12 @@ const (
 	DeviceIoctl  // an ioctl that only some device knows
 	ForeignIoctl // a file system's or the console's own ioctl
 
-	Signal  // sends a signal, or arranges for one
-	Process // changes the limits or scheduling of a process named by id
-	Group   // leaves the process group
-	Trace   // has a traced process stop as it exits
-	HostIPC // keyrings, message queues, typing into the terminal
+	Signal    // sends a signal, or arranges for one
+	Process   // changes the limits or scheduling of a process named by id
+	Group     // leaves the process group
+	Trace     // has a traced process stop as it exits
+	Registers // on arm64, sets a traced thread's registers
+	HostIPC   // keyrings, message queues, typing into the terminal
 	SysVIPC
 	Perf
 

@@ -6,7 +6,9 @@
 package process
 
 import (
+	"os"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -55,6 +57,20 @@ func Trace(c *filter.Call, call *group.Call) filter.Reply {
 	}
 	if err := call.HoldExit(tracer, tracee); err != nil {
 		return filter.Fail(err)
+	}
+	return filter.Continue()
+}
+
+// SetRegisters answers a ptrace that writes the registers of its target, which
+// must not be in a system call. Only the caller can resume it, so that stays true.
+func SetRegisters(c *filter.Call) filter.Reply {
+	dir := "/proc/" + strconv.Itoa(c.Int(1))
+	status := filter.ReadStatus(dir + "/status")
+	if tracer, _ := status.Field("TracerPid", 10); int(tracer) != c.Tid || !strings.Contains(string(status), "\nState:\tt") {
+		return filter.Fail(unix.ESRCH)
+	}
+	if call, _ := os.ReadFile(dir + "/syscall"); !strings.HasPrefix(string(call), "-1 ") {
+		return filter.Deny(unix.EPERM, string(c.Name))
 	}
 	return filter.Continue()
 }

@@ -84,9 +84,9 @@ func TestSelfTest(t *testing.T) {
 		}
 		b.Sh(`ls -A "$TMPDIR"`).Want(0, "")
 
-		_, tables := readPage(b)
+		prose, tables := readPage(b) // the prose has the rows of arm64
 		for name := range names {
-			if !strings.Contains(tables, "\n| "+name+" |") {
+			if !strings.Contains(prose+tables, "\n| "+name+" |") {
 				b.Errorf("the docs lack %q: run go test ./test/conform -run UpdateDocs -update", name)
 			}
 		}

@@ -92,8 +92,9 @@ func TestPrograms(t *testing.T) {
 func TestFeatures(t *testing.T) {
 	eachKernel(t, Kernels[:3], func(t *testing.T, g Guest) {
 		g.Files["resolver"] = Build(t, g.Kernel, "-tags=vm", "gosandbox/test/vm/resolver")
+		g.Files["tracer"] = Build(t, g.Kernel, "-tags=vm", "gosandbox/test/vm/tracer")
 		jobs := []Job{asRoot(script(t, "serve"))}
-		for _, name := range []string{"orphans", "teardown", "nested", "carve-outs", "names", "9p"} {
+		for _, name := range []string{"orphans", "teardown", "nested", "carve-outs", "names", "9p", "registers"} {
 			if jobs = append(jobs, script(t, name)); g.Kernel == Kernels[0] {
 				jobs = append(jobs, asRoot(script(t, name)))
 			}

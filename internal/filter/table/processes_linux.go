@@ -59,3 +59,21 @@ func processes() []Row {
 		row(filter.Perf, "perf_event_open"),
 	})
 }
+
+// registers keeps a tracer from changing a call that is under way. Before a fix of
+// July 2026, arm64 would run it with a first argument that the filter had not seen.
+func registers(a Arch) []Row {
+	if a.Name != "arm64" {
+		return nil
+	}
+	const callNumber = 0x404 // NT_ARM_SYSTEM_CALL
+	stopsUnseen := bits(3, unix.PTRACE_O_TRACESECCOMP|unix.PTRACE_O_TRACEEXEC, unix.PTRACE_O_TRACESECCOMP)
+	return slices.Concat([]Row{
+		row(filter.Registers, "ptrace", is(0, unix.PTRACE_SETREGSET), is(2, unix.NT_PRSTATUS)),
+		// The supervisor tells by this number whether a call is under way.
+		row(filter.Forbidden, "ptrace", is(0, unix.PTRACE_SETREGSET), is(2, callNumber)),
+	},
+		// A thread that execs takes the first thread's id. With no stop there, it
+		// could be in a call by the time that a write judged for the other goes on.
+		each(filter.Forbidden, "ptrace", 0, []uint64{unix.PTRACE_SETOPTIONS, unix.PTRACE_SEIZE}, stopsUnseen))
+}

@@ -42,7 +42,7 @@ func Arches() []Arch {
 // Rows is the whole table for one architecture.
 func Rows(a Arch) []Row {
 	var all []Row
-	for _, part := range [][]Row{files(a), ioctls(), processes(), sockets(), plain()} {
+	for _, part := range [][]Row{files(a), ioctls(), registers(a), processes(), sockets(), plain()} {
 		all = append(all, part...)
 	}
 	return all
