@@ -41,6 +41,7 @@ func Actions(h *probe.Host, s *spec.Spec, devices bool) *filter.Actions {
 		filter.ForeignIoctl: unknownIoctl,
 
 		filter.Signal:    allowIf(h.Has(probe.Signals), trap),
+		filter.Async:     allowIf(h.Has(probe.DescriptorSignals), trap),
 		filter.Process:   trap,
 		filter.Group:     trap,
 		filter.Trace:     trap,
@@ -96,6 +97,7 @@ func Unsupervised(a *filter.Actions, h *probe.Host, s *spec.Spec) []filter.Excep
 		{filter.Metadata, waived(spec.GuaranteeMetadata), false, unix.EPERM},
 		{filter.Truncate, false, false, unix.EACCES},
 		{filter.Signal, waived(spec.GuaranteeProcesses), false, unix.EPERM},
+		{filter.Async, waived(spec.GuaranteeProcesses), false, unix.EPERM},
 		{filter.Process, waived(spec.GuaranteeProcesses), false, unix.EPERM},
 		{filter.Group, !s.LockGroup, false, unix.EPERM},
 		{filter.Trace, true, false, 0},

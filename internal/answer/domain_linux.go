@@ -199,14 +199,14 @@ func (d *Domain) answer(c beneath.Caller) filter.Reply {
 		return c.Change(func(p *beneath.Place) spec.Access { return d.access(p, spec.GuaranteeMetadata) })
 	case filter.Truncate:
 		return c.Change(func(p *beneath.Place) spec.Access { return d.access(p, spec.GuaranteeFiles) })
-	case filter.Signal, filter.Process:
+	case filter.Signal, filter.Async, filter.Process:
 		holder := d.holder(spec.GuaranteeProcesses)
 		if holder == nil {
 			return filter.Continue()
-		} else if c.Class == filter.Signal {
-			return process.Signal(c.Call, holder.Scope)
+		} else if c.Class == filter.Process {
+			return process.Adjust(c.Call, holder.Scope)
 		}
-		return process.Adjust(c.Call, holder.Scope)
+		return process.Signal(c.Call, holder.Scope)
 	case filter.Group:
 		return d.move(c.Call)
 	case filter.Trace:

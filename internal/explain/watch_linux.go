@@ -122,7 +122,7 @@ func (s sight) otherCall(reply filter.Reply) {
 		permit = spec.PermitSysVIPC
 	case filter.Perf:
 		permit = spec.PermitPerf
-	case filter.Signal, filter.Process, filter.HostIPC:
+	case filter.Signal, filter.Async, filter.Process, filter.HostIPC:
 		if d.Allow = (Flag{"waive", spec.GuaranteeProcesses.String()}); reply.Denied != d.Item {
 			d.Item += " on " + reply.Denied
 		}

@@ -25,7 +25,8 @@ const (
 	DeviceIoctl  // an ioctl that only some device knows
 	ForeignIoctl // a file system's or the console's own ioctl
 
-	Signal    // sends a signal, or arranges for one
+	Signal    // sends a signal
+	Async     // arranges for signals from a descriptor
 	Process   // changes the limits or scheduling of a process named by id
 	Group     // leaves the process group
 	Trace     // has a traced process stop as it exits

@@ -15,6 +15,7 @@ const (
 	AbstractSockets
 	NamedSockets
 	UDP
+	DescriptorSignals
 )
 
 // Rights are Landlock's three sets of bits.
@@ -36,6 +37,9 @@ var features = [...]struct {
 	AbstractSockets: {"abstract sockets", 6, Rights{Scope: ll.ScopeAbstractUnixSocket}, "the supervisor"},
 	NamedSockets:    {"named sockets", 9, Rights{FS: ll.AccessFSResolveUnix}, "the supervisor"},
 	UDP:             {"UDP", 10, Rights{Net: ll.AccessNetBindUDP | ll.AccessNetConnectSendUDP}, "the supervisor"},
+	// Signals should cover these, but until a fix of mid-2026 it missed an owner
+	// that is the caller's own process group.
+	DescriptorSignals: {"signals from descriptors", 11, Rights{}, "the supervisor"},
 }
 
 // Has reports whether this host's Landlock judges f.

@@ -51,3 +51,39 @@ func TestMemoryWithNoCgroup(t *testing.T) {
 		}
 	})
 }
+
+// async has a socket signal its maker, and then names other owners. It sends them nothing.
+const async = `
+import errno, fcntl, os, signal, socket, struct
+def attempt(call, *args):
+    try: call(ours, *args)
+    except OSError as e: return errno.errorcode[e.errno]
+    return "ok"
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+ours, theirs = socket.socketpair()
+print(attempt(fcntl.fcntl, fcntl.F_SETOWN, os.getpid()), attempt(fcntl.fcntl, fcntl.F_SETFL, os.O_ASYNC), end=" ")
+theirs.send(b"x")
+print(signal.SIGIO in signal.sigpending(), end=" ")
+ours, theirs = socket.socketpair()
+group, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP = os.getpgrp(), 15, 0x8901, 0x8902
+print(*{attempt(fcntl.fcntl, fcntl.F_SETOWN, -group), attempt(fcntl.fcntl, F_SETOWN_EX, struct.pack("ii", 2, group)),
+    attempt(fcntl.ioctl, FIOSETOWN, struct.pack("i", -group)), attempt(fcntl.ioctl, SIOCSPGRP, struct.pack("i", -group)),
+    attempt(fcntl.fcntl, fcntl.F_SETSIG, signal.SIGURG)})`
+
+func TestDescriptorsCannotSignalTheGroup(t *testing.T) {
+	rig.Need(t, "python3")
+	hosts.Each(t, []hosts.Host{{ABI: 6}, {ABI: 10}}, func(h hosts.Host, b *rig.Box) {
+		b.Write("async.py", async)
+		for launcher, want := range map[string]string{
+			"":                 "ok ok True ok\n",
+			"gosandbox run --": "ok ok True EPERM\n",
+			"gosandbox run -e GOSANDBOX_TEST_ABI -- gosandbox run --": "ok ok True EPERM\n",
+			"gosandbox call-hold -- gosandbox call-join --":           "ok ok True EPERM\n",
+			"gosandbox run --waive processes --":                      "ok ok True ok\n",
+			"gosandbox run --exec --":                                 "EPERM EPERM False EPERM\n",
+			"gosandbox run --exec --waive processes --":               "ok ok True ok\n",
+		} {
+			h.Sh(b, launcher+" python3 async.py").Want(0, want)
+		}
+	})
+}

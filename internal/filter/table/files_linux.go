@@ -83,7 +83,7 @@ func ioctls() []Row {
 		ioctl(filter.HostIPC, unix.TIOCSTI, unix.TIOCLINUX),
 		ioctl(filter.Forbidden, unix.TIOCSETD),
 		ioctl(filter.Scratch, unix.TIOCSPTLCK, unix.TIOCGPTPEER),
-		ioctl(filter.Signal, fioAsync, fioSetOwn, unix.SIOCSPGRP),
+		ioctl(filter.Async, fioAsync, fioSetOwn, unix.SIOCSPGRP),
 		// A network driver's own, which no capability guards.
 		[]Row{row(filter.ForeignIoctl, "ioctl", bits(1, 0xfffffff0, unix.SIOCDEVPRIVATE))},
 		// Terminals and descriptors; sockets, whose setters need a

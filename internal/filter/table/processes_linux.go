@@ -28,8 +28,8 @@ func processes() []Row {
 		row(filter.Trace, "ptrace", is(0, oldSetOptions), has(3, unix.PTRACE_O_TRACEEXIT)),
 		row(filter.Trace, "ptrace", is(0, unix.PTRACE_SEIZE), has(3, unix.PTRACE_O_TRACEEXIT)),
 		row(filter.Signal, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"),
-		row(filter.Signal, "fcntl", is(1, unix.F_SETFL), has(2, unix.O_ASYNC)),
-	}, each(filter.Signal, "fcntl", 1, []uint64{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETSIG}), []Row{
+		row(filter.Async, "fcntl", is(1, unix.F_SETFL), has(2, unix.O_ASYNC)),
+	}, each(filter.Async, "fcntl", 1, []uint64{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETSIG}), []Row{
 		// These hold up whoever opens the file, a holder's child at its exec too.
 		row(filter.Forbidden, "fcntl", is(1, unix.F_SETLEASE), is(2, unix.F_WRLCK)),
 		row(filter.Forbidden, "fcntl", is(1, unix.F_SETDELEG)),
