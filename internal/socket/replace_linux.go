@@ -99,7 +99,7 @@ func (r *Rules) replace(c *filter.Call, s *sock, fresh int) error {
 	}
 	r.vault.release(s)
 	s.close()
-	s.fd = fresh
+	s.fd, s.replaced = fresh, true
 	if err := c.Replace(c.Int(0), fresh); err != nil || r.host.CanTake {
 		return err
 	}

@@ -10,9 +10,10 @@ import (
 
 // sock is our copy of one of the caller's sockets.
 type sock struct {
-	fd     int
-	domain int
-	relay  *relay // set if it stands in for a datagram socket
+	fd       int
+	domain   int
+	relay    *relay // set if it stands in for a datagram socket
+	replaced bool   // during this call
 }
 
 func (s *sock) close()     { _ = unix.Close(s.fd) }

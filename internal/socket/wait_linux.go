@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,7 +13,8 @@ import (
 )
 
 // errRestart is ERESTARTSYS. The kernel turns it into EINTR, or makes the call
-// again, as the pending signal's handler asks.
+// again, as the pending signal's handler asks. It does so only in a thread that
+// the signal was given to: any other would see the number itself.
 const errRestart = unix.Errno(512)
 
 // glance is how often a waiting caller's signals are looked at. Only a fatal
@@ -67,7 +69,7 @@ func (b blocked) wait(c *filter.Call, s *sock) error {
 		if err := b.try(s); !errors.Is(err, b.busy) || timeout > 0 && time.Since(start) >= timeout {
 			return err
 		}
-		if err := signals.interrupt(c); err != nil && timeout > 0 {
+		if err := signals.interrupt(c, s.replaced); err != nil && timeout > 0 {
 			return unix.EINTR // a call with a timeout is never restarted
 		} else if err != nil {
 			return err
@@ -82,7 +84,7 @@ type signals struct {
 }
 
 // interrupt returns the error with which a pending signal ends the call.
-func (last *signals) interrupt(c *filter.Call) error {
+func (last *signals) interrupt(c *filter.Call, replaced bool) error {
 	if time.Now().Before(last.next) {
 		return nil
 	}
@@ -90,15 +92,16 @@ func (last *signals) interrupt(c *filter.Call) error {
 	own, _ := status.Field("SigPnd", 16)
 	shared, _ := status.Field("ShdPnd", 16)
 	masked, _ := status.Field("SigBlk", 16)
-	process, _ := status.Field("Tgid", 10)
-	// A signal for the process goes to its first thread if that takes it.
-	// One that stays pending was not taken by any other thread either.
-	stayed := shared&last.shared != 0
+	threads, _ := status.Field("Threads", 10)
+	// A signal for the process that stays pending was given to a thread that cannot
+	// take it. The caller's sleep turns from S to D once anything has woken it: such a
+	// signal, or the replacement of its socket, after which we cannot tell whose it is.
+	woken := shared&last.shared != 0 && strings.Contains(string(status), "\nState:\tD")
 	*last = signals{shared &^ masked, time.Now().Add(glance / 2)}
 	switch {
-	case own&^masked != 0 || stayed && int(process) == c.Tid:
+	case own&^masked != 0 || woken && (!replaced || threads == 1):
 		return errRestart
-	case stayed:
+	case woken:
 		return unix.EINTR
 	}
 	return nil

@@ -85,3 +85,13 @@ os._exit(0)
 		b.Eventually("the last has arrived", func() bool { return slices.Contains(s.received(), "last") })
 	})
 }
+
+func TestASignalInterruptsOnlyItsThread(t *testing.T) {
+	atExtremes(t, func(b box) {
+		p := freePort()
+		b.serve("udp", "127.0.0.1:"+p)
+		script := "ECHO = " + p + "\n" + source("chosen.py")
+		b.control("%s", script)
+		b.passes("--allow udp://127.0.0.1:"+p, "%s", script)
+	})
+}
