@@ -75,6 +75,8 @@ func TestBadProfiles(t *testing.T) {
 		{"profile = 'q.toml'", "cycle: @/out/p.toml -> @/out/q.toml -> @/out/p.toml"},
 		{"ro = " + strings.Repeat("[", 1<<19), "nest more than 64 deep"},
 		{strings.Repeat("a.", 1<<18) + "a=1", "nest more than 64 deep"},
+		{"ro = " + strings.Repeat("{x=1, a.a.a.a=", 20) + "1" + strings.Repeat("}", 20), "nest more than 64 deep"},
+		{"ro = [" + strings.Repeat("{x=1, a.a.a.a=1},", 99) + "]", "wrong type"},
 		{strings.Repeat("#", 1<<20+1), "larger than 1 MiB"},
 	} {
 		f.make("out/p.toml=" + c.text)

@@ -150,17 +150,23 @@ func (v *tomlValues) UnmarshalTOML(data any) error {
 // nesting bounds how deep the tables and lists in text go, because the
 // library's cost grows with the square of that. It skips strings and comments.
 func nesting(text string) (deepest int) {
-	brackets, dots := 0, 0
-	for i := 0; i < len(text); i++ {
+	var outer []int // the depth before each open bracket
+	depth := 0
+	for i := 0; i < len(text) && deepest <= maxNesting; i++ {
 		switch c := text[i]; c {
 		case '[', '{':
-			brackets++
+			outer = append(outer, depth)
+			depth++
 		case ']', '}':
-			brackets--
+			if n := len(outer); n > 0 {
+				depth, outer = outer[n-1], outer[:n-1]
+			}
 		case '.':
-			dots++
-		case '\n', ',':
-			dots = 0
+			depth++
+		case '\n', ',': // ends a key, but not those that lead to its bracket
+			if depth = 0; len(outer) > 0 {
+				depth = outer[len(outer)-1] + 1
+			}
 		case '#':
 			for i+1 < len(text) && text[i+1] != '\n' {
 				i++
@@ -179,7 +185,7 @@ func nesting(text string) (deepest int) {
 				i++
 			}
 		}
-		deepest = max(deepest, brackets+dots)
+		deepest = max(deepest, depth)
 	}
 	return deepest
 }
