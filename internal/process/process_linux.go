@@ -109,7 +109,7 @@ func adjustOne(c *filter.Call, scope *group.Scope, input int, size uintptr) filt
 	}
 	// The kernel reads no more than a page for any of these, whatever the
 	// argument says by now.
-	var buffer [4096]byte
+	buffer := make([]byte, os.Getpagesize())
 	var old unix.Rlimit
 	if err := c.Read(c.Args[input], buffer[:min(size, uintptr(len(buffer)))]); err != nil {
 		return filter.Fail(err)
@@ -122,9 +122,9 @@ func adjustOne(c *filter.Call, scope *group.Scope, input int, size uintptr) filt
 	}
 	var errno unix.Errno
 	if input == 1 {
-		_, _, errno = unix.Syscall(c.Number(), uintptr(pid), uintptr(unsafe.Pointer(&buffer)), uintptr(c.Args[2]))
+		_, _, errno = unix.Syscall(c.Number(), uintptr(pid), uintptr(unsafe.Pointer(&buffer[0])), uintptr(c.Args[2]))
 	} else {
-		_, _, errno = unix.Syscall6(c.Number(), uintptr(pid), uintptr(c.Args[1]), uintptr(unsafe.Pointer(&buffer)), uintptr(unsafe.Pointer(&old)), 0, 0)
+		_, _, errno = unix.Syscall6(c.Number(), uintptr(pid), uintptr(c.Args[1]), uintptr(unsafe.Pointer(&buffer[0])), uintptr(unsafe.Pointer(&old)), 0, 0)
 	}
 	if errno == 0 && c.Name == "prlimit64" && c.Args[3] != 0 {
 		return filter.Fail(c.Write(c.Args[3], filter.Bytes(&old)))
