@@ -128,7 +128,8 @@ func (c Caller) Resolve(dir int, name string, follow bool) (File, error) {
 // walk resolves a path one name at a time, reading each link itself.
 type walk struct {
 	Caller
-	links int
+	links  int
+	midway bool // more of the path comes after the name at hand
 }
 
 func (w *walk) from(start int, name string, follow bool) (at int, err error) {
@@ -140,10 +141,12 @@ func (w *walk) from(start int, name string, follow bool) (at int, err error) {
 	default:
 		at, err = unix.Open("/", handleFlags, 0)
 	}
+	midway := w.midway
 	for err == nil && strings.TrimLeft(name, "/") != "" {
 		var next string
 		var more bool
 		next, name, more = strings.Cut(strings.TrimLeft(name, "/"), "/")
+		w.midway = midway || strings.TrimLeft(name, "/") != ""
 		dir := at
 		at, err = w.step(dir, next, more || follow)
 		_ = unix.Close(dir)
@@ -163,6 +166,13 @@ func (w *walk) step(dir int, name string, follow bool) (int, error) {
 	defer func() { _ = unix.Close(fd) }()
 	if w.links++; w.links > maxLinks {
 		return -1, unix.ELOOP
+	}
+	if !w.midway {
+		// The kernel applies fs.protected_symlinks before it refuses links as such.
+		how := unix.OpenHow{Flags: handleFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}
+		if now, err := unix.Openat2(dir, name, &how); err != unix.ELOOP && err != unix.ENOSYS {
+			return now, err
+		}
 	}
 	var fs unix.Statfs_t
 	if unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC {

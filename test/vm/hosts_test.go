@@ -100,6 +100,7 @@ func TestFeatures(t *testing.T) {
 			}
 		}
 		jobs = append(jobs, delegated(script(t, "cgroup-limits")), delegated(script(t, "cgroup-layouts")), script(t, "no-cgroup"))
+		jobs = append(jobs, asRoot(script(t, "protected-links")))
 
 		// Scope 3 lasts until the guest ends.
 		yama := func(scope int) Job {
