@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,10 @@ import (
 // Hold opens a call that others join, and ends it when its driver ends. With no
 // driver it gives announce the handle, and holds until stdin closes.
 func Hold(r Request, announce func(handle string) error) (Result, error) {
+	// A member's fork keeps its processor, and the timer that rescues a stopped one needs another.
+	if runtime.GOMAXPROCS(0) < 2 {
+		runtime.GOMAXPROCS(2)
+	}
 	s, err := newSupervisor(r.ahead)
 	if err != nil {
 		return Result{}, err

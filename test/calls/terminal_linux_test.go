@@ -39,26 +39,29 @@ func TestTerminalLeavesNoOtherMemberStopped(t *testing.T) {
 }
 
 func TestStopDuringAJoinDoesNotWedgeTheHolder(t *testing.T) {
-	each(t, func(b box) {
+	cases(t, map[string]string{"default": "", "one processor": "1"}, func(b box, processors string) {
+		b.setenv("GOMAXPROCS", processors)
 		holder := b.hold("")
 		b.background("exec gosandbox call-join -- ./family first")
 		shared, err := unix.Getpgid(b.pids("first")[0])
 		if b.Must(err); shared <= 1 {
 			b.Fatalf("the members' group is %d", shared)
 		}
-		joiner := b.background("exec gosandbox call-join --status-fd 1 -- true")
-		started := make(chan error)
-		go func() { _, err := joiner.Stdout.ReadString('\n'); started <- err }()
-		for waiting := true; waiting; {
-			select {
-			case err = <-started:
-				waiting = false
-			default:
-				_ = unix.Kill(-shared, unix.SIGTTIN) // as the terminal would
-				_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil)
+		for range 10 { // the stop seldom comes between a fork and its exec
+			joiner := b.background("exec gosandbox call-join --status-fd 1 -- true")
+			started := make(chan error)
+			go func() { _, err := joiner.Stdout.ReadString('\n'); started <- err }()
+			for waiting := true; waiting; {
+				select {
+				case err = <-started:
+					waiting = false
+				default:
+					_ = unix.Kill(-shared, unix.SIGSTOP) // like the terminal's stop, but the child cannot block it
+					_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil)
+				}
 			}
+			b.Must(err)
 		}
-		b.Must(err)
 		holder.HangUp().Want(0, "")
 	})
 }
