@@ -106,7 +106,7 @@ func tracing() []attempt {
 		other("open a process's memory in /proc", inProc("mem", unix.O_RDONLY), denied),
 		other("read a process's environment", inProc("environ", unix.O_RDONLY), denied),
 		other("open a process's descriptor in /proc", inProc("fd/0", unix.O_RDONLY|unix.O_NONBLOCK), denied),
-		other("take a process's descriptor", byPidfd(func(fd int) error { return made(unix.PidfdGetfd(fd, 0, 0)) })),
+		other("take a process's descriptor", byPidfd(func(fd int) error { return made(unix.PidfdGetfd(fd, 0, 0)) })).needing("pidfd_getfd"),
 		other("raise a process's OOM score", inProc("oom_score_adj", unix.O_WRONLY), denied).noTwin(),
 		other("read the launcher's environment", func(target) error { return readFile(procOf(parent(), "environ")) }, denied).on(nil).noTwin(),
 	}
