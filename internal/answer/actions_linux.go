@@ -41,7 +41,7 @@ func Actions(h *probe.Host, s *spec.Spec, devices bool) *filter.Actions {
 		filter.ForeignIoctl: unknownIoctl,
 
 		filter.Signal:    allowIf(h.Has(probe.Signals), trap),
-		filter.Async:     allowIf(h.Has(probe.DescriptorSignals), trap),
+		filter.Async:     allowIf(h.Has(probe.DescriptorSignals) || h.Has(probe.Signals) && !s.SharesGroup(), trap),
 		filter.Process:   trap,
 		filter.Group:     trap,
 		filter.Trace:     trap,

@@ -28,8 +28,8 @@ func Check(s *spec.Spec) error {
 		{len(s.DenySyscalls) > 0, "--deny-syscall", "there is no seccomp", drop},
 		{len(s.Seccomp) > 0, "--seccomp", "there is no seccomp", drop},
 		{s.Permits&spec.PermitPerf != 0, "--permit perf", "there is no perf_event_open", drop},
-		// A member has it unasked, and is told apart by its NamesOnly.
-		{s.LockGroup && !s.Network.NamesOnly, "--lock-group", "Seatbelt cannot keep a process in its group", drop},
+		// A member has it unasked.
+		{s.LockGroup && !s.IsMember(), "--lock-group", "Seatbelt cannot keep a process in its group", drop},
 		{l.Cgroup != "" && !l.Optional, "--cgroup", noCgroups, watched},
 		{l.CPUs != 0 && !l.Optional, "--cpus", noCgroups, watched},
 		{l.MemoryBy == spec.ByCgroup && !l.Optional, "--memory-by cgroup", noCgroups, watched},

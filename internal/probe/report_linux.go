@@ -67,7 +67,11 @@ func (f *Facts) how(g spec.Guarantee) (way, hint string, err error) {
 	case spec.GuaranteeSockets:
 		return by(NamedSockets) + "; " + by(AbstractSockets), "", f.Supervisor
 	case spec.GuaranteeProcesses:
-		return "tracing by Landlock; " + by(Signals) + "; " + by(DescriptorSignals) + "; the rest by the filter", "", f.Supervisor
+		signals := by(Signals)
+		if f.Spec.SharesGroup() {
+			signals += "; " + by(DescriptorSignals)
+		}
+		return "tracing by Landlock; " + signals + "; the rest by the filter", "", f.Supervisor
 	case spec.GuaranteeTeardown:
 		return "the kernel kills each process group when the supervisor ends", "", f.Supervisor
 	case spec.GuaranteeCarveOuts:

@@ -28,6 +28,12 @@ func (x *Index) Lists(canonicalPath string) bool {
 	return n != nil && n.effective != Deny
 }
 
+// IsMember says whether Narrow made the spec.
+func (s *Spec) IsMember() bool { return s.Network.NamesOnly }
+
+// SharesGroup says whether the command's process group may hold others than its own.
+func (s *Spec) SharesGroup() bool { return s.Exec || s.IsMember() }
+
 // GrantsSocket says whether --unix names a socket, or a directory above it.
 func (n Network) GrantsSocket(name string) bool {
 	return slices.ContainsFunc(n.Unix, func(granted string) bool { return name == granted || granted[0] == '/' && Within(name, granted) })

@@ -70,14 +70,14 @@ print(*{attempt(fcntl.fcntl, fcntl.F_SETOWN, -group), attempt(fcntl.fcntl, F_SET
     attempt(fcntl.ioctl, FIOSETOWN, struct.pack("i", -group)), attempt(fcntl.ioctl, SIOCSPGRP, struct.pack("i", -group)),
     attempt(fcntl.fcntl, fcntl.F_SETSIG, signal.SIGURG)})`
 
-func TestDescriptorsCannotSignalTheGroup(t *testing.T) {
+func TestDescriptorsCannotSignalASharedGroup(t *testing.T) {
 	rig.Need(t, "python3")
 	hosts.Each(t, []hosts.Host{{ABI: 6}, {ABI: 10}}, func(h hosts.Host, b *rig.Box) {
 		b.Write("async.py", async)
 		for launcher, want := range map[string]string{
 			"":                 "ok ok True ok\n",
-			"gosandbox run --": "ok ok True EPERM\n",
-			"gosandbox run -e GOSANDBOX_TEST_ABI -- gosandbox run --": "ok ok True EPERM\n",
+			"gosandbox run --": "ok ok True ok\n",
+			"gosandbox run -e GOSANDBOX_TEST_ABI -- gosandbox run --": "ok ok True ok\n",
 			"gosandbox call-hold -- gosandbox call-join --":           "ok ok True EPERM\n",
 			"gosandbox run --waive processes --":                      "ok ok True ok\n",
 			"gosandbox run --exec --":                                 "EPERM EPERM False EPERM\n",
