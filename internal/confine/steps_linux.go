@@ -97,8 +97,8 @@ func (l *steps) texts(all []string) uintptr {
 }
 
 // maskSignals sets the thread's mask, and stores what it was unless old is nil.
-func (l *steps) maskSignals(mask, old *unix.Sigset_t) *step {
-	return l.add("mask signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), pointer(l, old), sigsetSize)
+func (l *steps) maskSignals(mask, old *unix.Sigset_t) {
+	l.add("mask signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pointer(l, mask), pointer(l, old), sigsetSize)
 }
 
 var allSignals = unix.Sigset_t{Val: [16]uint64{^uint64(0)}}
