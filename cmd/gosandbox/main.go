@@ -26,7 +26,9 @@ import (
 
 func main() {
 	result, err := dispatch(os.Args[1:])
-	_, _ = os.Stderr.WriteString(result.Explanation)
+	if result.Explanation != "" {
+		_, _ = os.Stderr.WriteString(result.Explanation)
+	}
 	for _, line := range result.Lines {
 		say(line)
 	}

@@ -46,7 +46,7 @@ type Ruleset struct {
 	begun  []spec.Grant // what BeginRuleset took on
 
 	mu          sync.Mutex
-	queued      []spec.Grant // that neither thread has looked at
+	queued      [][]spec.Grant // that neither thread has looked at
 	helping     bool
 	own, helper granter
 	helped      sync.WaitGroup
@@ -57,7 +57,7 @@ type Ruleset struct {
 func BeginRuleset(h *probe.Host, s *spec.Spec) *Ruleset {
 	r, err := emptyRuleset(handledRights(h, s))
 	if err == nil {
-		r.begun = slices.DeleteFunc(slices.Clone(s.Grants), func(g spec.Grant) bool { return g.Origin != spec.System })
+		r.begun = s.Defaults()
 		r.share(r.begun)
 	}
 	return r
@@ -96,18 +96,16 @@ func emptyRuleset(rights probe.Rights) (*Ruleset, error) {
 	return r, nil
 }
 
-// lacks returns the rules that were not begun, and whether all that were is among them.
+// lacks returns the rules that were not begun, and whether all that were are among
+// them, in the same order.
 func (r *Ruleset) lacks(rights probe.Rights, rules []spec.Grant) (rest []spec.Grant, fits bool) {
 	if r == nil || r.rights != rights {
 		return nil, false
 	}
-	unmatched := make(map[spec.Grant]struct{}, len(r.begun))
-	for _, rule := range r.begun {
-		unmatched[rule] = struct{}{}
-	}
+	unmatched := r.begun
 	for _, rule := range rules {
-		if _, found := unmatched[rule]; found {
-			delete(unmatched, rule)
+		if len(unmatched) > 0 && rule == unmatched[0] {
+			unmatched = unmatched[1:]
 		} else {
 			rest = append(rest, rule)
 		}
@@ -119,7 +117,7 @@ func (r *Ruleset) lacks(rights probe.Rights, rules []spec.Grant) (rest []spec.Gr
 func (r *Ruleset) share(rules []spec.Grant) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.queued = slices.Concat(r.queued, rules); !r.helping {
+	if r.queued = append(r.queued, rules); !r.helping {
 		r.helping = true
 		r.helped.Go(r.helper.takeShare)
 	}
@@ -129,11 +127,14 @@ func (r *Ruleset) share(rules []spec.Grant) {
 func (r *Ruleset) take(g *granter) (rule spec.Grant, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for len(r.queued) > 0 && len(r.queued[0]) == 0 {
+		r.queued = r.queued[1:]
+	}
 	if len(r.queued) == 0 || g.failure != nil {
 		r.helping = r.helping && g != &r.helper
 		return rule, false
 	}
-	rule, r.queued = r.queued[0], r.queued[1:]
+	rule, r.queued[0] = r.queued[0][0], r.queued[0][1:]
 	return rule, true
 }
 

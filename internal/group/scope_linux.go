@@ -187,7 +187,8 @@ func (c *Call) lasts(m move, g *guard) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.moves[m] == g && !g.alive() {
-		g.discard()
+		g.process.close()
+		g.group.close()
 		delete(c.moves, m)
 	}
 	return c.moves[m] == g

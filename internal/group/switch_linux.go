@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"gosandbox/internal/wire"
 )
 
 // deadMan is pipes whose ends both send SIGKILL to their owner when the other
@@ -13,7 +15,7 @@ import (
 type deadMan struct{ ends []int } // each pipe's read end, then its write end
 
 // volleys is how many pipes a group gets. Unlike kill, a pipe's signal can miss
-// a child that is forked just then; the next one comes before that can fork.
+// a child that is forked just then; the next one very likely comes before that can fork.
 const volleys = 4
 
 // owner is struct f_owner_ex.
@@ -66,12 +68,16 @@ func (d *deadMan) fire() {
 
 // discard frees the switch without firing it.
 func (d *deadMan) discard() {
-	if d == nil {
-		return
+	if d != nil {
+		_ = d.each(unix.F_SETFL, 0)
+		d.close()
 	}
-	_ = d.each(unix.F_SETFL, 0)
-	for _, end := range d.ends {
-		_ = unix.Close(end)
+}
+
+// close frees the switch, which fires it if it is armed.
+func (d *deadMan) close() {
+	if d != nil {
+		wire.CloseAll(d.ends)
 	}
 }
 

@@ -3,6 +3,7 @@ package probe
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -86,7 +87,7 @@ func (h *Host) Holds(supervised bool) error {
 func ownProc() bool {
 	var self [16]byte
 	n, err := unix.Readlink("/proc/self", self[:])
-	return err == nil && string(self[:n]) == fmt.Sprint(unix.Getpid())
+	return err == nil && string(self[:n]) == strconv.Itoa(unix.Getpid())
 }
 
 func (h *Host) landlockProblem() error {

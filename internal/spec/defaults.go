@@ -49,6 +49,15 @@ func systemGrants() []Grant {
 	return grants
 }
 
+// Defaults is the system's grants that the spec opens with. Nothing changes them
+// in place while it is resolved.
+func (s *Spec) Defaults() []Grant {
+	if end := slices.IndexFunc(s.Grants, func(g Grant) bool { return g.Origin != System }); end >= 0 {
+		return s.Grants[:end]
+	}
+	return s.Grants
+}
+
 func (b *builder) grantDefault(path string, access Access) {
 	if path != "" {
 		b.Grants = append(b.Grants, Grant{path, access, Run})

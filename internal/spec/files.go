@@ -19,15 +19,16 @@ func (s *Spec) Files() (Files, error) {
 	x := newIndex(grants, waived)
 	// A mount covers its path under every name. Arithmetic has to know the names.
 	if slices.ContainsFunc(x.ordered, (*node).subtracts) {
-		x = newIndex(canonicalSystem(grants), waived)
+		grants = canonicalSystem(grants)
+		x = newIndex(grants, waived)
 	}
-	rules, err := x.rules()
+	rules, err := x.rules(grants)
 	return Files{rules, x.mounts()}, err
 }
 
 // rules takes a deny out of a read-only grant by granting everything beside
-// the way to it instead.
-func (x *Index) rules() ([]Grant, error) {
+// the way to it instead. It keeps the order of grants, from which x was made.
+func (x *Index) rules(grants []Grant) ([]Grant, error) {
 	var way []string
 	onWay := map[string]bool{}
 	for _, n := range x.ordered {
@@ -36,8 +37,8 @@ func (x *Index) rules() ([]Grant, error) {
 		}
 	}
 	rules := make([]Grant, 0, len(x.ordered))
-	for _, n := range x.ordered {
-		if !n.hides() && !onWay[n.Path] {
+	for _, g := range distinct(grants) {
+		if n := x.nodes[g.Path]; n != nil && !n.hides() && !onWay[n.Path] {
 			rules = append(rules, n.Grant)
 		}
 	}
