@@ -87,12 +87,18 @@ func (d *Domain) Nest(p Policy) *Domain {
 func (s *supervisor) add(parent *Domain, scope *group.Scope, sockets *socket.Rules, p Policy) *Domain {
 	d := &Domain{Scope: scope, supervisor: s, parent: parent, policy: p, sockets: sockets}
 	scope.Survives = d.holder(spec.GuaranteeTeardown) == nil
-	d.area.Writable, d.area.Mounts = p.Writable, p.Mounts
-	d.scratch.Dirs, d.scratch.HostShm = s.dirs, (p.Holder || writesHostShm(p)) && (parent == nil || parent.scratch.HostShm)
+	d.area.Mounts, d.scratch.Dirs = p.Mounts, s.dirs
+	d.SetWritable(p.Writable)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.byScope[scope] = d
 	return d
+}
+
+// SetWritable completes the policy of a domain that has no process yet.
+func (d *Domain) SetWritable(grants []beneath.Grant) {
+	d.policy.Writable, d.area.Writable = grants, grants
+	d.scratch.HostShm = (d.policy.Holder || writesHostShm(d.policy)) && (d.parent == nil || d.parent.scratch.HostShm)
 }
 
 // writesHostShm reports whether the user asked for the real /dev/shm.

@@ -76,8 +76,11 @@ func (c *Child) Start() (Started, error) {
 	var l steps
 	mask := new(unix.Sigset_t)
 	listener := c.plan(&l, mask)
-	pid, err := l.fork(unix.SIGCHLD, mask)
-	started := Started{Pid: pid, Listener: -1, Root: -1}
+	started := Started{Listener: -1, Root: -1}
+	err := c.awaitRules()
+	if err == nil {
+		started.Pid, err = l.fork(unix.SIGCHLD, mask)
+	}
 	if c.Sandbox == nil {
 		return started, err
 	}
@@ -100,6 +103,9 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 	l.maskSignals(&allSignals, mask)
 	c.Inherit.resetSignals(&l)
 	listener := c.plan(&l, mask)
+	if err := c.awaitRules(); err != nil {
+		return err
+	}
 	if c.Sandbox.Listen {
 		listeners, done := make(chan int), make(chan error)
 		go func() { done <- handOver(<-listeners) }()
@@ -115,6 +121,13 @@ func (c *Child) Exec(handOver func(listener int) error) error {
 		l.first = rest
 	}
 	return l.run()
+}
+
+func (c *Child) awaitRules() error {
+	if c.Sandbox == nil {
+		return nil
+	}
+	return c.Sandbox.Ruleset.finish()
 }
 
 func (c *Child) enterDir(l *steps) {

@@ -75,7 +75,18 @@ func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, begun *Ruleset)
 		begun.Close()
 		begun.Unpin()
 	}
-	r.share(rules)
+	var readable []spec.Grant
+	for _, rule := range rules {
+		if rule.Access != spec.Write {
+			readable = append(readable, rule)
+		}
+	}
+	r.share(readable)
+	for _, rule := range rules {
+		if rule.Access == spec.Write { // at once, as the filter depends on what they are
+			r.Add(rule)
+		}
+	}
 	for _, path := range s.Network.Unix {
 		if !strings.HasPrefix(path, "@") && rights.FS&ll.AccessFSResolveUnix != 0 {
 			if err := r.own.grant(spec.Grant{Path: path, Origin: spec.User}, ll.AccessFSResolveUnix); !errors.Is(err, unix.ENOENT) {
@@ -138,30 +149,35 @@ func (r *Ruleset) take(g *granter) (rule spec.Grant, found bool) {
 	return rule, true
 }
 
-// Add adds more rules. If one fails, so does Finish.
+// Add adds more rules. If one fails, so does the start of a child.
 func (r *Ruleset) Add(rules ...spec.Grant) {
 	for _, rule := range rules {
 		r.own.failure = cmp.Or(r.own.failure, r.own.grant(rule, rightsOf[rule.Access]))
 	}
 }
 
-// Finish adds the rules for the command's descriptors, and returns once all are in.
-func (r *Ruleset) Finish(fds []spec.PassFD) error {
+// AddStreams adds the rules for the command's descriptors.
+func (r *Ruleset) AddStreams(fds []spec.PassFD) {
 	for _, fd := range fds {
 		r.grantStream(fd.From)
 	}
+}
+
+// finish returns once all rules are in.
+func (r *Ruleset) finish() error {
 	r.own.takeShare()
 	r.helped.Wait()
 	return cmp.Or(r.own.failure, r.helper.failure)
 }
 
-// Writable is what the rules that allow writing turned out to be.
+// Writable waits for the rules, and returns what those that allow writing turned out to be.
 func (r *Ruleset) Writable() []beneath.Grant {
+	_ = r.finish()
 	return slices.Concat(r.own.writable, r.helper.writable)
 }
 
 // Devices reports whether a rule reaches devices besides the default ones.
-func (r *Ruleset) Devices() bool { return r.own.devices || r.helper.devices }
+func (r *Ruleset) Devices() bool { return r.own.devices }
 
 // handledRights is what Landlock refuses unless a rule allows it. TCP and UDP
 // get no rule: the supervisor makes each connection.
@@ -219,8 +235,11 @@ func (r *Ruleset) Close() {
 	}
 }
 
-// Pinned is the user's grants that may last only until Unpin.
-func (r *Ruleset) Pinned() []string { return slices.Concat(r.own.pinned, r.helper.pinned) }
+// Pinned waits for the rules, and returns the user's that may last only until Unpin.
+func (r *Ruleset) Pinned() []string {
+	_ = r.finish()
+	return slices.Concat(r.own.pinned, r.helper.pinned)
+}
 
 // Unpin closes the descriptors that the rules needed, once the command is gone.
 func (r *Ruleset) Unpin() {

@@ -152,9 +152,7 @@ func (c *call) confined(cmd command) (*confine.Child, *filter.Actions, error) {
 			return nil, nil, err
 		}
 	}
-	if err := c.rules.Finish(cmd.fds); err != nil {
-		return nil, nil, err
-	}
+	c.rules.AddStreams(cmd.fds)
 	return child, answer.Actions(c.host, s, c.rules.Devices()), nil
 }
 

@@ -26,10 +26,10 @@ type tree interface {
 // plant makes the call's tree, under rules, which are nil for a holder.
 func (c *call) plant(rules *confine.Ruleset) error {
 	p := answer.Policy{Spec: c.Spec, Tmp: c.tmp, Home: c.home, Mounts: c.files.Mounts, Holder: rules == nil}
-	if rules != nil {
-		p.Writable = rules.Writable()
-	}
 	if c.outer != nil {
+		if rules != nil {
+			p.Writable = rules.Writable()
+		}
 		return c.plantNested(p)
 	}
 	t := &ownTree{call: c, rules: rules, served: make(chan struct{})}
@@ -73,6 +73,7 @@ func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped f
 	}
 	keepLowerLimits(child)
 	child.Sandbox.Filter, child.Sandbox.Listen = trapping.Program(), true
+	t.domain.SetWritable(t.rules.Writable()) // late, as it waits for the rules
 	started := confine.Started{Listener: -1}
 	fork := func(g confine.Group) (_ int, err error) {
 		child.Group = g
