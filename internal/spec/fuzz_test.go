@@ -34,6 +34,7 @@ func FuzzValues(f *testing.F) {
 // hides a setting on the lines after it.
 func FuzzGitConfig(f *testing.F) {
 	f.Add("[user]\n\tname = \"A \\\"B\" # c\n[includeIf \"gitdir:~/x/\"] path=y\\")
+	f.Add("=\\\x00")
 	f.Fuzz(func(t *testing.T, text string) {
 		settings := parseGitConfig(text + "\n[User]\nName = last\n")
 		if last := settings[len(settings)-1]; last.Name != "user.name" || last.Value != "last" {

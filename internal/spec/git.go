@@ -154,9 +154,10 @@ func parseGitConfig(text string) (settings []Setting) {
 
 // gitValue drops quotes, escapes and a trailing comment.
 func gitValue(text string) string {
+	text, _, _ = strings.Cut(text, "\x00") // which no variable can hold
 	var value []byte
 	quoted := false
-	for i := 0; i < len(text) && text[i] != 0 && (quoted || text[i] != '#' && text[i] != ';'); i++ {
+	for i := 0; i < len(text) && (quoted || text[i] != '#' && text[i] != ';'); i++ {
 		switch {
 		case text[i] == '"':
 			quoted = !quoted
