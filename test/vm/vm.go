@@ -115,9 +115,11 @@ func (g Guest) Run(t testing.TB, jobs ...Job) []Result {
 
 func (g Guest) qemu(t testing.TB) (program string, args []string) {
 	// Nehalem has what Go and glibc want, but no AVX, which is slow to emulate.
-	program, console, machine, cpu := "qemu-system-x86_64", "ttyS0", "q35", "Nehalem"
+	// With a thread for each CPU, QEMU may run a stale copy of code that the kernel
+	// has patched. On amd64 that is a breakpoint, and the guest panics.
+	program, console, machine, cpu, accel := "qemu-system-x86_64", "ttyS0", "q35", "Nehalem", "tcg,thread=single"
 	if g.Kernel.Arch == "arm64" {
-		program, console, machine, cpu = "qemu-system-aarch64", "ttyAMA0", "virt", "cortex-a72"
+		program, console, machine, cpu, accel = "qemu-system-aarch64", "ttyAMA0", "virt", "cortex-a72", "tcg"
 	}
 	_, err := exec.LookPath(program)
 	need(t, err, "QEMU")
@@ -127,7 +129,7 @@ func (g Guest) qemu(t testing.TB) (program string, args []string) {
 	}
 	args = []string{
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio", "-nic", "none",
-		"-accel", "tcg", "-machine", machine, "-cpu", cpu, "-smp", "2", "-m", "1536",
+		"-accel", accel, "-machine", machine, "-cpu", cpu, "-smp", "2", "-m", "1536",
 		"-kernel", cached(t, g.Kernel.String()+"/vmlinuz"), "-initrd", "initramfs",
 		"-append", fmt.Sprintf("console=%s quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check lsm=%s yama=%d host_root=%t",
 			console, lsm, g.Yama, g.HostRoot),
