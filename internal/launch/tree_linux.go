@@ -73,7 +73,6 @@ func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped f
 	}
 	keepLowerLimits(child)
 	child.Sandbox.Filter, child.Sandbox.Listen = trapping.Program(), true
-	t.domain.SetWritable(t.rules.Writable()) // late, as it waits for the rules
 	started := confine.Started{Listener: -1}
 	fork := func(g confine.Group) (_ int, err error) {
 		child.Group = g
@@ -92,6 +91,7 @@ func (t *ownTree) Start(child *confine.Child, actions *filter.Actions, stopped f
 			return fork(confine.Group{Join: shared, Mark: mark})
 		})
 	}, stopped)
+	t.domain.SetWritable(t.rules.Writable()) // late, as it waits for the rules
 	t.call.listener, t.call.answering = started.Listener, func() {
 		defer close(t.served)
 		if started.Listener >= 0 {

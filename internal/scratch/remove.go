@@ -21,6 +21,11 @@ func removeTree(top int, path string, stop func() bool) error {
 	if err := unix.Rmdir(path); err == nil {
 		return nil
 	}
+	return removeFull(top, path, stop)
+}
+
+// removeFull is apart so that an empty directory does not grow the stack for its buffer.
+func removeFull(top int, path string, stop func() bool) error {
 	r := remover{top: top, stop: stop, buffer: make([]byte, 32<<10)}
 	for again := true; again; again = r.hoisted {
 		r.hoisted = false
