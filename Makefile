@@ -6,10 +6,12 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME  := 10s
 NFPM      := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
-# The tag and the linker flag let the command inherit every ignored signal.
+# The tag and -checklinkname let the command inherit every ignored signal. The
+# runtime takes one heap sample at its start unless told not to, which //go:debug cannot do.
 TAGS    := runtimesignals
-LDFLAGS := -s -w -checklinkname=0 -X main.version=$(VERSION)
-BUILD   := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags '$(TAGS)' -ldflags '$(LDFLAGS)'
+RUNTIME  = $(shell go list -f '{{.DefaultGODEBUG}}' ./cmd/gosandbox),memprofilerate=0
+LDFLAGS  = -s -w -checklinkname=0 -X main.version=$(VERSION) -X runtime.godebugDefault=$(RUNTIME)
+BUILD    = CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags '$(TAGS)' -ldflags '$(LDFLAGS)'
 SOURCES := Makefile go.mod go.sum $(shell find cmd internal profiles -type f)
 
 # The tags of the tests that `make test` leaves out.

@@ -21,7 +21,7 @@ type granter struct {
 	pins     []int    // must stay open for the rules to hold
 	pinned   []string // the user's rules among them
 
-	path    []byte
+	path    [64]byte
 	device  uint64 // of the last file, and whether its file system needs pins
 	forgets bool
 }
@@ -33,11 +33,7 @@ func (g *granter) takeShare() {
 }
 
 func (g *granter) grant(rule spec.Grant, rights uint64) error {
-	open := openCanonical
-	if rule.Origin == spec.System {
-		open = g.openAny
-	}
-	fd, err := open(rule.Path)
+	fd, err := g.open(rule)
 	if err != nil && rule.Origin == spec.System && err != unix.EMFILE && err != unix.ENFILE && err != unix.ENOMEM {
 		return nil // not on this host
 	}
@@ -75,11 +71,14 @@ func (g *granter) release(fd int, rule spec.Grant, st *unix.Stat_t) {
 	}
 }
 
-// openAny follows links. It allocates nothing, as each new page of heap costs
-// about as much as a rule.
-func (g *granter) openAny(path string) (int, error) {
-	g.path = append(append(g.path[:0], path...), 0)
-	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, atCwd, uintptr(unsafe.Pointer(&g.path[0])), unix.O_PATH|unix.O_CLOEXEC)
+// open follows links only in the system's paths. For those it allocates nothing,
+// as each new page of heap or stack costs about as much as a rule.
+func (g *granter) open(rule spec.Grant) (int, error) {
+	if rule.Origin != spec.System {
+		return openCanonical(rule.Path)
+	}
+	path := append(append(g.path[:0], rule.Path...), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, atCwd, uintptr(unsafe.Pointer(&path[0])), unix.O_PATH|unix.O_CLOEXEC)
 	if errno != 0 {
 		return -1, errno
 	}

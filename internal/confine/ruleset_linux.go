@@ -75,15 +75,12 @@ func NewRuleset(h *probe.Host, s *spec.Spec, rules []spec.Grant, begun *Ruleset)
 		begun.Close()
 		begun.Unpin()
 	}
-	var readable []spec.Grant
+	// The filter depends on what the writable ones are. The run's own are few, and
+	// the helper would have to grow its stack for them.
+	atOnce := func(rule spec.Grant) bool { return rule.Access == spec.Write || rule.Origin == spec.Run }
+	r.share(slices.DeleteFunc(slices.Clone(rules), atOnce))
 	for _, rule := range rules {
-		if rule.Access != spec.Write {
-			readable = append(readable, rule)
-		}
-	}
-	r.share(readable)
-	for _, rule := range rules {
-		if rule.Access == spec.Write { // at once, as the filter depends on what they are
+		if atOnce(rule) {
 			r.Add(rule)
 		}
 	}
@@ -104,6 +101,7 @@ func emptyRuleset(rights probe.Rights) (*Ruleset, error) {
 	}
 	r := &Ruleset{fd: fd, rights: rights}
 	r.own.Ruleset, r.helper.Ruleset = r, r
+	r.helper.writable = make([]beneath.Grant, 0, 8) // for the default devices
 	return r, nil
 }
 
@@ -128,7 +126,7 @@ func (r *Ruleset) lacks(rights probe.Rights, rules []spec.Grant) (rest []spec.Gr
 func (r *Ruleset) share(rules []spec.Grant) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.queued = append(r.queued, rules); !r.helping {
+	if r.queued = append(r.queued, rules); len(rules) > 0 && !r.helping {
 		r.helping = true
 		r.helped.Go(r.helper.takeShare)
 	}
