@@ -95,7 +95,7 @@ func (s *supervisor) add(parent *Domain, scope *group.Scope, sockets *socket.Rul
 	return d
 }
 
-// SetWritable completes the policy of a domain that has no process yet.
+// SetWritable completes the policy, which must come before Serve.
 func (d *Domain) SetWritable(grants []beneath.Grant) {
 	d.policy.Writable, d.area.Writable = grants, grants
 	d.scratch.HostShm = (d.policy.Holder || writesHostShm(d.policy)) && (d.parent == nil || d.parent.scratch.HostShm)

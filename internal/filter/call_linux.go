@@ -94,7 +94,8 @@ func (c *Call) Path(address uint64) (string, error) {
 	return "", unix.ENAMETOOLONG
 }
 
-// Write copies buf into the caller's memory at address.
+// Write copies buf into the caller's memory at address. Like a debugger, and unlike
+// the call that it stands for, it can write to a private page that is read-only.
 func (c *Call) Write(address uint64, buf []byte) error {
 	if len(buf) == 0 {
 		return nil
