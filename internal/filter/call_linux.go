@@ -9,7 +9,7 @@ import (
 )
 
 // Call is a trapped system call. Its caller waits, and only a fatal signal
-// ends that wait.
+// ends that wait, though before a kernel fix of 2025 any can discard the reply.
 type Call struct {
 	Tid   int
 	Name  Name // empty for a call that we do not know

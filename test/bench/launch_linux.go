@@ -91,7 +91,7 @@ func (b *bench) rates() {
 		t := race(7, together(b.run().then(noop), width, 320), together(b.bwrap(noop), width, 320), together(command{b.floor, noop}, width, 320))
 		for i, peer := range []string{"bubblewrap", "the floor"} {
 			row(fmt.Sprintf("launches a second, %d at a time", width), fmt.Sprintf("%.0f", 1/t[0]),
-				fmt.Sprintf("%s, %.0f", peer, 1/t[i+1]), fmt.Sprintf("%.2f", t[i+1]/t[0]), []string{"2, or", "0.8"}[i])
+				fmt.Sprintf("%s, %.0f", peer, 1/t[i+1]), fmt.Sprintf("%.2f", t[i+1]/t[0]), []string{"2, or the next row", "0.8"}[i])
 		}
 	}
 }
