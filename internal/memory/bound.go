@@ -87,8 +87,8 @@ type gauge interface {
 	finish(u *Usage)
 }
 
-// longestWait is the time between checks when no limit is near.
-const longestWait = time.Second
+// The times between checks when a limit is at hand, and when none is near.
+const shortestWait, longestWait = 400 * time.Microsecond, time.Second
 
 // cpuWait is how long every CPU would need to use up the time that is left.
 func cpuWait(left time.Duration) time.Duration {
@@ -198,10 +198,18 @@ func (b *Bound) awaitBreach() *Breach {
 				continue
 			}
 		}
-		// An interrupted wait only brings the next check forward.
-		_, _ = unix.Poll(fds, int(max(wait.Milliseconds(), 1)))
+		pause(fds, max(wait, shortestWait))
 	}
 	return nil
+}
+
+// pause waits for fds. An interrupted wait only brings the next check forward.
+func pause(fds []unix.PollFd, wait time.Duration) {
+	if wait < time.Millisecond { // finer than poll, and macOS has no ppoll
+		span := unix.NsecToTimeval(wait.Nanoseconds())
+		_, _ = unix.Select(0, nil, nil, nil, &span)
+	}
+	_, _ = unix.Poll(fds, int(wait.Milliseconds()))
 }
 
 // Close stops watching and removes the cgroup, with whatever still runs in it.

@@ -8,20 +8,22 @@ import (
 )
 
 const (
-	// Clearing huge pages is the fastest way to take memory. It is bound by the
-	// memory bus, which a few CPUs fill.
-	bytesPerCPUMillisecond = 12 << 20
-	cpusThatFillTheBus     = 8
+	// Clearing huge pages is the fastest way to take memory. These are the bytes that
+	// the quickest CPUs clear in a millisecond, and that common ones do. An idle
+	// tree is paced for the second, or its watch would cost over 1% of a CPU.
+	quickestCPU, commonCPU = 42 << 20, 12 << 20
+	// memoryBus caps what all CPUs together clear in that time.
+	memoryBus = 96 << 20
 	// tolerance is how far past the limit an idle tree may get between two checks.
 	tolerance = 16 << 20
 	// idleRatio spaces out work that is not urgent: so many times its own cost.
 	idleRatio = 50
 )
 
-// memoryWait is how long the fastest allocator would need to use up headroom.
-func memoryWait(headroom int64) time.Duration {
-	rate := int64(min(runtime.NumCPU(), cpusThatFillTheBus)) * bytesPerCPUMillisecond
-	return time.Duration(min(headroom/rate, longestWait.Milliseconds())) * time.Millisecond
+// memoryWait is how long every CPU would need to use up headroom, at a speed.
+func memoryWait(headroom, speed int64) time.Duration {
+	perMicrosecond := min(int64(runtime.NumCPU())*speed, memoryBus) / 1000
+	return time.Duration(min(headroom/perMicrosecond, longestWait.Microseconds())) * time.Microsecond
 }
 
 // fileID identifies a file.

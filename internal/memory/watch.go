@@ -110,9 +110,9 @@ func (w *watch) measure() (*Breach, time.Duration) {
 		}
 		// A busy tree competes with the watch for a CPU, so expect to wake late.
 		w.allocated = 0
-		return nil, min(wait, memoryWait((l.Memory-w.footprint.atMost)*2/3)-time.Since(now))
+		return nil, min(wait, memoryWait((l.Memory-w.footprint.atMost)*2/3, quickestCPU)-time.Since(now))
 	}
-	wait, w.idleUntil = min(wait, memoryWait(l.Memory-w.footprint.atMost)), now.Add(wait)
+	wait, w.idleUntil = min(wait, memoryWait(l.Memory-w.footprint.atMost, commonCPU)), now.Add(wait)
 	return nil, wait
 }
 
@@ -128,7 +128,7 @@ func (w *watch) doze() bool {
 	base := cmp.Or(w.allocated, total)
 	w.allocated = total
 	headroom := w.limits.Memory - w.footprint.atMost
-	for known && w.sentry.sleep(min(time.Until(w.idleUntil), memoryWait(headroom-(total-base)+tolerance))) {
+	for known && w.sentry.sleep(min(time.Until(w.idleUntil), memoryWait(headroom-(total-base)+tolerance, commonCPU))) {
 		if total, known = w.sentry.allocated(); total-base > headroom/8 || time.Now().After(w.idleUntil) {
 			return true
 		}

@@ -183,8 +183,11 @@ func (b *bench) watch() {
 	})
 	row("the watch's overshoot, huge pages on every core", fmt.Sprintf("%.0f MiB", t[0]), "", fmt.Sprintf("worst of %d: %.0f MiB", runs, worst), "64 MiB")
 
-	idle := b.run("--memory", "512M", "--memory-by", "watch").sh("for i in $(seq 100); do sleep 600 & done; touch ready; wait")
-	pid, stop := background(idle, "ready")
-	defer stop()
-	row("the watch on 100 idle processes", fmt.Sprintf("%.2f%% of a core", during(pid, nanosecondsRun)/1e8), "", "", "1%")
+	cost := func(work, script, target string) {
+		pid, stop := background(b.run("--memory", "512M", "--memory-by", "watch").sh(script), "ready")
+		defer stop()
+		row("the watch for 512 MiB, on "+work, fmt.Sprintf("%.2f%% of a core", during(pid, nanosecondsRun)/1e8), "", "", target)
+	}
+	cost("100 idle processes", "for i in $(seq 100); do sleep 600 & done; touch ready; wait", "1%")
+	cost("a busy process", "touch ready; while :; do :; done", "")
 }
