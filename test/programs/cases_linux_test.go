@@ -16,11 +16,11 @@ var newAndOld = []hosts.Host{{}, {Docker: true, ABI: 2}}
 
 func TestPipelinesUnderEveryFeature(t *testing.T) {
 	rig.Need(t, "dash")
-	t.Parallel()
-	b := rig.New(t, os.Geteuid())
-	b.Sh(`gosandbox run --allow name.test --allow udp://name.test --memory 1G --pids 500 --cpu-time 10m --timeout 10m \
-		--max-output 1M --max-file-size 1M --die-with-parent --status-fd 3 3>status -- \
-		dash -c 'i=0; while [ $((i += 1)) -le 300 ]; do echo line | { read l; echo $l; } | cat; done'`).Want(0, strings.Repeat("line\n", 300))
+	rig.Each(t, func(b *rig.Box) {
+		b.Sh(`gosandbox run --allow name.test --allow udp://name.test --memory 1G --pids 500 --cpu-time 10m --timeout 10m \
+			--max-output 1M --max-file-size 1M --die-with-parent --status-fd 3 3>status -- \
+			dash -c 'i=0; while [ $((i += 1)) -le 300 ]; do echo line | { read l; echo $l; } | cat; done'`).Want(0, strings.Repeat("line\n", 300))
+	})
 }
 
 func TestStandardOutputByName(t *testing.T) {
